@@ -1,0 +1,3 @@
+from gpu_matrix.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,28 @@
+/* Shared by every native part. */
+#pragma once
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define UNUSED __attribute__((unused))
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define EVENTS_VARIABLE "GPU_MATRIX_EVENTS"
+#define MASK_VARIABLE "CUDA_VISIBLE_DEVICES"
+
+enum { UUID_BYTES = 16, UUID_TEXT = sizeof "GPU-00000000-0000-0000-0000-000000000000" };
+
+/* EGL and NVML take integers and pointers only, at most ten. On x86-64 and aarch64 such a call can
+ * be passed on without its prototype: the callee ignores the words that it did not ask for. */
+typedef uintptr_t Word;
+#define WORDS Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j
+#define AFTER_SECOND c, d, e, f, g, h, i, j
+typedef Word (*AnyCall)(WORDS);
+
+static inline void format_uuid(const unsigned char bytes[UUID_BYTES], char text[UUID_TEXT]) {
+    *text++ = 'G', *text++ = 'P', *text++ = 'U';
+    for (int n = 0; n < UUID_BYTES; n++) {
+        if (n == 0 || n == 4 || n == 6 || n == 8 || n == 10) *text++ = '-';
+        *text++ = "0123456789abcdef"[bytes[n] >> 4];
+        *text++ = "0123456789abcdef"[bytes[n] & 15];
+    }
+    *text = 0;
+}

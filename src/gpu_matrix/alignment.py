@@ -1,0 +1,46 @@
+"""The fix, for programs: point graphics at the GPU behind a CUDA ordinal."""
+
+import os
+import sys
+
+from gpu_matrix.errors import HostError
+from gpu_matrix.renderers import pointing_at
+from gpu_matrix.terms import MASK, EglIndex, Environment
+
+
+def egl_index_in(env: Environment, ordinal: int) -> EglIndex:
+    # Imported here because pytest loads this package at every start, for the fixture.
+    from gpu_matrix.hosts.asking import ask
+
+    answers = ask(env, cuda=[{}], egl=True)
+    [cuda] = answers.cuda
+    if not 0 <= ordinal < len(cuda.uuids):
+        seen = cuda.error or f"{len(cuda.uuids)} visible"
+        raise HostError(f"there is no CUDA device {ordinal} under {MASK}={env.get(MASK, '(unset)')} ({seen}).")
+    matches = [(not entry.cuda_extension, n) for n, entry in enumerate(answers.egl) if entry.uuid == cuda.uuids[ordinal]]
+    if not matches:
+        raise HostError(
+            f"EGL does not list CUDA device {ordinal} ({cuda.uuids[ordinal]}). `gpu-matrix devices` says why."
+        )
+    return EglIndex(min(matches)[1])
+
+
+def egl_index(ordinal: int = 0) -> int:
+    """The index in EGL's device list of the GPU that CUDA calls `ordinal` under the current mask.
+
+    A child process asks the driver, so the caller can still change its mask or fork afterwards.
+    Raises GpuMatrixError if there is no such GPU, or EGL does not list it.
+    """
+    return egl_index_in(dict(os.environ), ordinal)
+
+
+def align(ordinal: int = 0) -> int:
+    """Point each known rendering library at the GPU behind `ordinal`, and return its EGL index.
+
+    Call it before the first GL context is made. Child processes inherit the choice.
+    """
+    index = EglIndex(egl_index(ordinal))
+    os.environ.update(pointing_at(index))
+    if pyglet := sys.modules.get("pyglet"):  # which read its variable when it was imported
+        pyglet.options["headless_device"] = index
+    return index

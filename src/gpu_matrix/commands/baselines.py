@@ -1,0 +1,20 @@
+"""--baseline and --history."""
+
+from argparse import Namespace
+
+from gpu_matrix.report.json_report import read_baseline, render
+from gpu_matrix.report.model import Report
+from gpu_matrix.run.folder import write_whole
+from gpu_matrix.run.records import Baseline
+
+
+def read(options: Namespace) -> tuple[Baseline | None, dict[str, float]]:
+    path = options.baseline or (options.history if options.history and options.history.exists() else None)
+    return read_baseline(path) if path else (None, {})
+
+
+def keep(options: Namespace, report: Report) -> None:
+    """An incomplete run would make tomorrow's findings look new."""
+    if options.history and report.complete:
+        options.history.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(options.history / "report.json" if options.history.is_dir() else options.history, render(report))

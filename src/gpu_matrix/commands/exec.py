@@ -1,0 +1,120 @@
+"""`gpu-matrix exec`."""
+
+import os
+import signal
+import tempfile
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from gpu_matrix.alignment import egl_index_in
+from gpu_matrix.errors import SIGNAL_BASE, UsageError
+from gpu_matrix.hosts.discovery import discover
+from gpu_matrix.hosts.machine import Machine
+from gpu_matrix.judge.finding import Trial
+from gpu_matrix.judge.strays import sightings
+from gpu_matrix.plan.cell import Brief, Cell, CellMaker
+from gpu_matrix.renderers import pointing_at
+from gpu_matrix.report.terminal import say
+from gpu_matrix.report.text import describe_host
+from gpu_matrix.run.cancellation import SIGNALS, Cancellation
+from gpu_matrix.run.environments import Tools
+from gpu_matrix.run.launching import as_slots, caller_environment
+from gpu_matrix.run.lease import INHERITED, POLL_SECONDS, Leases
+from gpu_matrix.run.process import Kept
+from gpu_matrix.run.records import Result
+from gpu_matrix.terms import Environment, Uuid
+from gpu_matrix.witness.evidence import read_evidence
+from gpu_matrix.witness.loading import watch
+
+_FROM_TERMINAL = 0x80  # si_code SI_KERNEL
+
+
+def _warn(message: str) -> None:
+    say(f"gpu-matrix: {message}", "yellow", error=True)
+
+
+def _cell(options: Namespace, machine: Machine) -> tuple[Cell, int | None]:
+    """And the real GPU's slot, on a decoy host."""
+    host, mask, slot = machine.host, options.mask, options.slot
+    maker = CellMaker(host, Brief("exec", host.order), {})
+    if slot is not None and not machine.decoys:
+        raise UsageError("--slot places the real GPU among decoys, so it needs --host decoy")
+    if slot is not None and slot >= len(host.gpus):
+        raise UsageError(f"slot {slot} does not exist; this profile has 0 to {len(host.gpus) - 1}")
+    if mask is None:
+        if not machine.decoys:
+            return maker.control(), None
+        inherited = machine.decoys.inherited_mask if slot is None else None
+        slot = machine.decoys.usual_slot if slot is None else slot
+        return Cell("exec", "exec", inherited, (host.gpus[slot].uuid,), {}, "", host.order), slot
+    mask = mask if slot is None else machine.in_slot_terms(mask, slot)
+    try:
+        gpus = machine.visible_under(mask, host.order)
+    except UsageError as error:  # trying such a mask is one of the things that exec is for
+        _warn(str(error))
+        gpus = machine.ask_driver(mask, host.order)
+    for uuid in set(gpus) - set(host.allocation):
+        raise UsageError(f"the mask {mask!r} names {host.label(uuid)}, which is outside your allocation")
+    if slot is not None and gpus != (host.gpus[slot].uuid,):
+        return Cell("exec", "exec", options.mask, gpus, {}, "", host.order), slot
+    return maker.as_typed(mask, gpus, ""), machine.slot_for(gpus)
+
+
+def _take(leases: Leases, gpus: frozenset[Uuid]) -> None:
+    told = set()
+    while held := leases.take(gpus):
+        if held not in told:
+            _warn(leases.waiting_for(held))
+            told.add(held)
+        time.sleep(POLL_SECONDS)
+
+
+def _run(command: list[str], env: Environment, leases: list[int]) -> int:
+    """Passes signals on, except the terminal's, which reach the command by themselves."""
+    handled = {*SIGNALS, signal.SIGQUIT, signal.SIGCHLD}
+    signal.pthread_sigmask(signal.SIG_BLOCK, handled)
+    process = Kept(command, env, leases=leases, tmpdir=env["TMPDIR"])
+    while not process.has_ended():
+        sent = signal.sigwaitinfo(handled)
+        if sent.si_signo != signal.SIGCHLD and sent.si_code != _FROM_TERMINAL:
+            process.send(sent.si_signo)
+    code = process.wait()
+    return SIGNAL_BASE - code if code < 0 else code
+
+
+def _tell_what_was_seen(events: Path, machine: Machine, cell: Cell, slot: int | None) -> None:
+    evidence = read_evidence(events, Path.cwd())
+    as_slots(evidence, machine, slot)
+    trial = Trial(cell, Result(cell.id, "passed", uses=tuple(evidence.uses), starts=tuple(evidence.starts)))
+    wrong = ((each.kind, each.use.site or each.use.program, each.use.uuid) for each in sightings(machine.host, trial, None) if each.kind)
+    for kind, where, uuid in list(dict.fromkeys(wrong))[:10]:
+        _warn(f"{kind}: {where} used {machine.host.label(uuid)}")
+
+
+def main(options: Namespace) -> int:
+    Cancellation()
+    if not options.command:
+        raise UsageError("give the command after --, as in: gpu-matrix exec -- python render.py")
+    machine = discover(options.host or "auto")
+    if not options.host and machine.host.mode != "real":
+        _warn(describe_host(machine.host))
+    for problem in machine.problems + machine.graphics_problems:
+        _warn(problem)
+    cell, slot = _cell(options, machine)
+    if cell.not_covered:
+        _warn(f"this mask {cell.not_covered}, so CUDA will find no device")
+    env, leases = caller_environment(machine, Tools(), typed_command=True), Leases()
+    machine.enter(env, cell.mask, slot)
+    if options.align:
+        env |= pointing_at(egl_index_in(env, 0))
+    gpus = frozenset() if options.mask is None else machine.physical(cell.gpus)
+    _take(leases, gpus)
+    # The events are in the command's TMPDIR, which is removed even if we are killed. We read them by descriptor.
+    env |= {INHERITED: leases.for_children(gpus), "GPU_MATRIX_CELL": "exec", "TMPDIR": tempfile.mkdtemp(prefix="gpu-matrix-")}
+    env.setdefault("GPU_MATRIX_FACTS", os.devnull)
+    with Path(env["TMPDIR"], ".gpu-matrix-events").open("x") as events:
+        watch(env, Path(events.name))
+        code = _run(options.command, env, leases.descriptors(gpus))
+        _tell_what_was_seen(Path(f"/proc/self/fd/{events.fileno()}"), machine, cell, slot)
+    return code

@@ -1,0 +1,20 @@
+"""`gpu-matrix report`."""
+
+from argparse import Namespace
+
+from gpu_matrix.commands import baselines
+from gpu_matrix.report.writing import write_reports
+from gpu_matrix.run import folder
+from gpu_matrix.run.journal import Journal, read_journal
+
+
+def main(options: Namespace) -> int:
+    baseline, _ = baselines.read(options)
+    read_journal(options.folder)  # before the folder is claimed, which would create it
+    with folder.claimed(options.folder):
+        history, length = read_journal(options.folder)
+        if baseline:
+            Journal(options.folder, (history, length)).add(baseline)
+        report = write_reports(history, options.folder)
+        baselines.keep(options, report)
+    return report.exit_code

@@ -1,0 +1,144 @@
+"""`gpu-matrix run`."""
+
+import datetime
+import hashlib
+import os
+import shlex
+import shutil
+import sys
+from argparse import Namespace
+
+from gpu_matrix.commands import baselines, resuming
+from gpu_matrix.commands.setup import find_host, plan_cells, read_config, seed_of
+from gpu_matrix.config.loading import Config
+from gpu_matrix.errors import SIGNAL_BASE, HostError
+from gpu_matrix.hosts.machine import Machine
+from gpu_matrix.judge.verdict import judge
+from gpu_matrix.plan.planner import Plan
+from gpu_matrix.report.progress import Progress
+from gpu_matrix.report.terminal import say
+from gpu_matrix.report.text import describe_host
+from gpu_matrix.report.writing import write_reports
+from gpu_matrix.run import folder
+from gpu_matrix.run.cancellation import Cancellation
+from gpu_matrix.run.environments import Installer, Tools
+from gpu_matrix.run.journal import Journal
+from gpu_matrix.run.launching import Launcher
+from gpu_matrix.run.records import FORMAT, End, Header, Result, Run
+from gpu_matrix.run.scheduler import Scheduler
+from gpu_matrix.run.secrets import Secrets
+from gpu_matrix.terms import Status
+
+LAUNCHER = "GPU_MATRIX_LAUNCHER"
+"""How the user started us, if through nox or tox."""
+JOBS_PER_CORE = 4
+
+
+def main(options: Namespace) -> int:
+    cancellation = Cancellation()
+    config = read_config(options)
+    if options.slurm:
+        from gpu_matrix.commands import slurm
+
+        return slurm.run_shards(options, config, cancellation)
+    baseline, durations = baselines.read(options)
+    resuming.keep_seed(options)
+    machine = find_host(options, config)
+    plan = plan_cells(options, config, machine)
+    _check_graphics(config, machine, plan)
+    secrets = Secrets([os.environ, *(suite.env for suite in config.suites.values())])
+    header = _header(options, config, machine, plan, secrets)
+
+    say(f"gpu-matrix: {len(plan.cells)} cells on a {describe_host(machine.host)}", "bold")
+    if options.sample:
+        say(f"gpu-matrix: replay this sample of extra masks with --sample {options.sample} --seed {header.seed}")
+    with folder.claimed(options.out):
+        journal, earlier_durations = resuming.open_journal(options, header, plan)
+        journal.extend(filter(None, [baseline]))
+        _run_cells(options, config, machine, journal, cancellation, secrets, durations | earlier_durations)
+        with cancellation.deferred():
+            report = write_reports(journal.history, options.out)
+            baselines.keep(options, report)
+    return SIGNAL_BASE + cancellation.number if cancellation.number else report.exit_code
+
+
+def _check_graphics(config: Config, machine: Machine, plan: Plan) -> None:
+    may_render = [brief.name for brief in plan.briefs if config.suites[brief.name].needs != ("cuda",)]
+    if machine.graphics_problems and may_render:
+        raise HostError(f"{' '.join(machine.graphics_problems)}\nA suite that never renders can run here with `needs: [cuda]`.")
+
+
+def _launcher(options: Namespace, machine: Machine) -> list[str]:
+    on_path = shutil.which("gpu-matrix")
+    words = shlex.split(os.environ.get(LAUNCHER, "")) or [*(["gpu-matrix"] if on_path else [sys.executable, "-m", "gpu_matrix"]), "run"]
+    return [*words, *(["-c", str(options.config)] if options.config else []), "--host", machine.host.spec]
+
+
+def _header(options: Namespace, config: Config, machine: Machine, plan: Plan, secrets: Secrets) -> Header:
+    digest = hashlib.sha256()
+    for cell in plan.cells:
+        digest.update(f"{cell.id} {cell.gpus}".encode())
+    return Header(
+        format=FORMAT,
+        started=datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
+        host=machine.host,
+        suites=tuple(plan.briefs),
+        cell_count=len(plan.cells),
+        config=config.digest,
+        plan=digest.hexdigest(),
+        launcher=tuple(_launcher(options, machine)),
+        command=tuple(map(secrets.hide, options.command)),
+        shard=options.shard,
+        runner=options.runner,
+        seed=seed_of(options),
+        chosen_cells=bool(options.cell),
+    )
+
+
+def _prepare_suites(config: Config, run: Run, cancellation: Cancellation) -> tuple[dict[str, Tools], dict[str, str]]:
+    """Each suite's tools, or the reason that it has none."""
+    installer, tools, failures = Installer(config.folder, cancellation, say), {}, {}
+    for name in dict.fromkeys(cell.suite for cell in run.cells.values() if not cell.not_covered):
+        try:
+            tools[name] = installer.prepare(name, config.suites[name])
+        except HostError as error:
+            failures[name] = str(error)
+    return tools, failures
+
+
+def _usual_jobs(config: Config, machine: Machine) -> int:
+    share = max((suite.share or config.matrix.share for suite in config.suites.values()), default=1)
+    return min(machine.host.most_visible, JOBS_PER_CORE * len(os.sched_getaffinity(0))) * share
+
+
+def _run_cells(
+    options: Namespace,
+    config: Config,
+    machine: Machine,
+    journal: Journal,
+    cancellation: Cancellation,
+    secrets: Secrets,
+    durations: dict[str, float],
+) -> None:
+    """Runs what has no result yet, then the judge's follow-ups until it wants no more."""
+    run, progress = journal.history.runs[-1], Progress()
+    cells = [cell for cell in run.cells.values() if cell.id not in run.results]
+    with cancellation.deferred():
+        tools, failures = _prepare_suites(config, run, cancellation)
+        launcher = Launcher(config, machine, options.out / "logs", tools, secrets)
+        jobs = options.jobs or _usual_jobs(config, machine)
+        scheduler = Scheduler(launcher, journal, progress, cancellation, jobs=jobs, allow_outside=options.allow_outside, durations=durations)
+        with progress.live(), launcher.sampler.running():
+            while not cancellation.number:
+                progress.planned(len(cells))
+                for cell in cells:
+                    if cell.not_covered or cell.suite in failures:
+                        status: Status = "not-covered" if cell.not_covered else "not-exercised"
+                        scheduler.record(cell, Result(cell.id, status, cell.not_covered or secrets.hide(failures[cell.suite])))
+                scheduler.run([cell for cell in cells if cell.id not in run.results])
+                if cancellation.number:
+                    return
+                cells = [cell for cell in judge(run).follow_ups if cell.suite in tools.keys() - scheduler.stopped_suites]
+                journal.extend(cells or [End()])
+                if not cells:
+                    return

@@ -1,0 +1,1 @@
+"""matrix.yaml and profiles, read into typed values."""

@@ -1,0 +1,131 @@
+"""Field types that accept the usual ways of writing a value, and errors that say where a file is wrong."""
+
+import re
+import shlex
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from gpu_matrix.config.document import Document, Location
+from gpu_matrix.errors import suggest
+
+Scalar = str | int | float | bool
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+
+def invalid(message: str, *location: str | int) -> PydanticCustomError:
+    """For validators that look at several keys and blame one."""
+    return PydanticCustomError("located", "{message}", {"location": location, "message": message})
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                raise invalid(f"unknown key {key!r}. {suggest(key, cls.model_fields)}", key)
+        return {key: value for key, value in data.items() if value is not None}  # `key:` alone is the default
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _split_commas(value: Any) -> Any:
+    return [word.strip() for word in value.split(",")] if isinstance(value, str) else as_list(value)
+
+
+def _split_words(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    words = shlex.split(value)
+    if operator := next((word for word in value.split() if word in {"|", "||", "&&", ";", ">", ">>", "<"} & {*words}), None):
+        raise ValueError(f"commands do not run through a shell, so {operator} would not work. Write [sh, -c, '...']")
+    return words
+
+
+def _join_mask(value: Any) -> Any:
+    return ",".join(value) if isinstance(value, list) and all(isinstance(each, str) for each in value) else value
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    part = r"(\d+(?:\.\d+)?) *(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|$) *"
+    if len(value) > 40 or not re.fullmatch(f"(?:{part})+", value.strip().lower()):
+        raise ValueError(f"{value!r} is not a time; write it as 10m, 30s or plain seconds")
+    scale = {"m": 60, "h": 3600}
+    parts = re.findall(part, value.strip().lower())
+    return sum(float(number) * (0.001 if unit == "ms" else scale.get(unit[:1], 1)) for number, unit in parts)
+
+
+def _variable_name(name: str) -> str:
+    if not name or "=" in name:
+        raise ValueError(f"{name!r} cannot be the name of an environment variable")
+    return name
+
+
+def _name(name: str) -> str:
+    if not name.strip() or not name.isprintable():
+        raise ValueError(f"{name!r} cannot be a name; use printable characters")
+    return name
+
+
+Text = Annotated[str, BeforeValidator(lambda value: value, json_schema_input_type=Scalar)]
+Name = Annotated[str, AfterValidator(_name)]
+Variable = Annotated[str, AfterValidator(_variable_name)]
+Mask = Annotated[str, BeforeValidator(_join_mask, json_schema_input_type=Scalar | list[Scalar])]
+Seconds = Annotated[float, BeforeValidator(_seconds, json_schema_input_type=str | float)]
+Arguments = Annotated[tuple[str, ...], BeforeValidator(_split_words, json_schema_input_type=str | list[Scalar])]
+Listed = Annotated[tuple[T, ...], BeforeValidator(as_list)]
+"""A list, or its only item."""
+Words = Annotated[tuple[T, ...], BeforeValidator(_split_commas)]
+"""A list, or its items with commas between."""
+
+_EXPECTED = {
+    "dict_type": "keys with values",
+    "model_type": "keys with values",
+    "tuple_type": "a list",
+    "string_type": "text",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "float_type": "a number",
+    "float_parsing": "a number",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+}
+
+
+def _explain(error: ErrorDetails) -> tuple[Location, str]:
+    location, typed, context = error["loc"], error["input"], error.get("ctx", {})
+    shown = {dict: "keys with values", list: "a list", type(None): "nothing"}.get(type(typed), repr(typed)[:80])
+    if error["type"] == "located":
+        return location + context["location"], context["message"]
+    if error["type"] == "missing":
+        return location, f"the key {location[-1]!r} is missing"
+    if error["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", context["expected"])
+        return location, f"{shown} is not allowed. {suggest(str(typed), choices)}"
+    if error["type"] == "too_short":
+        return location, "the list is empty"
+    if error["type"] in _EXPECTED:
+        return location, f"expected {_EXPECTED[error['type']]}, found {shown}"
+    if error["type"] == "value_error":
+        return location, str(context["error"])
+    return location, f"{shown} {error['msg'].removeprefix('Input ').removeprefix('String ')}"
+
+
+def validate(model: type[M], document: Document, data: Any) -> M:
+    if isinstance(data, dict):  # a place for anchors
+        data = {key: value for key, value in data.items() if not key.startswith(("x-", "."))}
+    try:
+        return model.model_validate({} if data is None else data)
+    except ValidationError as error:
+        raise document.error(*_explain(error.errors()[0])) from None

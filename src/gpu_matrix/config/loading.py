@@ -1,0 +1,68 @@
+"""Finds the configuration for a command, and picks its suites."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpu_matrix.config import document
+from gpu_matrix.config.document import Document
+from gpu_matrix.config.fields import validate
+from gpu_matrix.config.matrix import Matrix, Suite
+from gpu_matrix.errors import UsageError, suggest
+from gpu_matrix.paths import PACKAGE
+
+USUAL_FILE = Path("matrix.yaml")
+
+
+@dataclass(frozen=True)
+class Config:
+    matrix: Matrix
+    source: Document
+    file: Path | None
+    suites: dict[str, Suite]
+    """The suites that were chosen."""
+
+    @property
+    def folder(self) -> Path:
+        return (self.file.parent if self.file else Path()).absolute()
+
+    @property
+    def digest(self) -> str:
+        """The same wherever the file is, and however it is laid out."""
+        chosen = [(name, suite.model_dump_json(exclude_defaults=True)) for name, suite in self.suites.items()]
+        return hashlib.sha256(repr(chosen).encode()).hexdigest()
+
+    def choose(self, names: Sequence[str], *, everything: bool = False) -> "Config":
+        suites = self.matrix.suites
+        for name in names:
+            if name not in suites:
+                raise UsageError(f"{self.source.name} has no suite {name!r}. {suggest(name, suites)}")
+        chosen = {n: suite for n, suite in suites.items() if (n in names if names else everything or suite.default)}
+        return replace(self, suites=chosen)
+
+
+def from_document(source: Document, file: Path | None = None) -> Config:
+    matrix = validate(Matrix, source, source.data())
+    return Config(matrix, source, file, {}).choose([])
+
+
+def find_file(file: Path | None) -> Path | None:
+    if file is None and not USUAL_FILE.exists():
+        # Running the shipped suites in its place would be a green run of the wrong thing.
+        if Path("matrix.yml").exists() or USUAL_FILE.is_symlink():
+            return USUAL_FILE if USUAL_FILE.is_symlink() else Path("matrix.yml")
+        return None
+    return file or USUAL_FILE
+
+
+def load(file: Path | None, command: Sequence[str] = ()) -> Config:
+    """The named file, a suite made of `command`, ./matrix.yaml or the shipped suites, whichever comes first."""
+    if command:
+        # Only a file that was asked for lends its settings. The command runs where it was typed.
+        base = load(file).matrix if file else Matrix.model_construct(suites={})
+        suites = {"command": Suite.model_construct(command=tuple(command))}
+        return Config(base.model_copy(update={"suites": suites}), document.parse("the command", b""), None, suites)
+    if file := find_file(file):
+        return from_document(document.read(file), file)
+    return from_document(replace(document.read(PACKAGE / "suites" / "matrix.yaml"), name="the shipped matrix"))

@@ -1,0 +1,83 @@
+"""Tells a host's own problems from a suite's."""
+
+from gpu_matrix.errors import HostError, suggest
+from gpu_matrix.hosts.asking import Answers
+from gpu_matrix.hosts.model import Host
+from gpu_matrix.terms import MASK, ORDER, ORDERS, Environment
+
+_PACKAGES = "On Debian or Ubuntu: apt-get install libegl1 libgl1 libegl-mesa0 libgl1-mesa-dri"
+_NO_DEVICE, _STUB = "CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_STUB_LIBRARY"
+
+
+def has_no_driver(answers: Answers) -> bool:
+    """The CUDA toolkit's link-time stub is no driver either."""
+    cuda = answers.cuda[-1]
+    return (cuda.missing and answers.nvml_missing) or (cuda.error == _STUB and not answers.gpus)
+
+
+def check_driver(answers: Answers, env: Environment) -> None:
+    """Raises if there are no lists to show."""
+    unmasked = answers.cuda[-1]
+    if unmasked.error and not (unmasked.error == _NO_DEVICE and answers.gpus):
+        raise HostError(
+            f"the NVIDIA driver is installed but broken: CUDA does not start ({unmasked.error}). "
+            "Check nvidia-smi, or test without a GPU with --host simulated."
+        )
+    if answers.nvml_error:
+        raise HostError(
+            f"the NVIDIA driver is installed but broken: NVML fails ({answers.nvml_error}). "
+            "A container needs `utility` in NVIDIA_DRIVER_CAPABILITIES."
+        )
+    if env.get(ORDER, ORDERS[0]) not in ORDERS:
+        raise HostError(f"the driver refuses {ORDER}={env[ORDER]!r}. {suggest(env[ORDER], ORDERS)}")
+
+
+def no_allocation(mask: str | None) -> str:
+    return f"your own {MASK}={mask!r} leaves no GPU of this host visible. Unset it, or name the GPUs to test on."
+
+
+def problems(host: Host, answers: Answers) -> list[str]:
+    found = []
+    # The caller's mask is the way to leave a bad GPU out.
+    in_scope = [gpu for gpu in host.gpus if host.mask is None or gpu.uuid in host.allocation]
+    unknown = set(host.allocation) - {gpu.uuid for gpu in host.gpus}
+    if mig := [gpu for gpu in (host.gpus if unknown else in_scope) if gpu.mig]:
+        found.append(
+            f"{host.label(mig[0].uuid)} is in MIG mode, which has no graphics and numbers devices in its own way. "
+            f"Turn MIG off, or leave that GPU out of {MASK}."
+        )
+    elif unknown:
+        found.append(f"CUDA lists {min(unknown)} and NVML does not, so the lists cannot be joined.")
+    elif missing := [gpu for gpu in in_scope if gpu.uuid not in host.cuda[host.order]]:
+        found.append(
+            f"NVML lists {host.label(missing[0].uuid)} ({missing[0].uuid}) and CUDA does not. "
+            f"Repair it, or set {MASK} to the GPUs that work."
+        )
+    elif not host.allocation:
+        found.append(no_allocation(host.mask))
+    if not answers.witnessed:
+        found.append(
+            "the witness failed to load, so no context would be seen. It needs glibc's LD_AUDIT. "
+            + answers.stderr.strip()[-400:]
+        )
+    return found
+
+
+def graphics_problems(host: Host, answers: Answers) -> list[str]:
+    if answers.egl_error:
+        return [f"EGL's loader is missing ({answers.egl_error}). {_PACKAGES}"]
+    if host.mode == "simulated" and not answers.libraries.get("mesa"):
+        return [f"the simulated host renders with Mesa, and Mesa's EGL library did not load. {_PACKAGES}"]
+    if not any(entry.uuid for entry in host.egl):
+        return [
+            "EGL lists no NVIDIA GPU: NVIDIA's EGL library (libEGL_nvidia.so.0) is missing, or too old to give UUIDs. "
+            "A container needs `graphics` in NVIDIA_DRIVER_CAPABILITIES."
+        ]
+    for uuid in host.allocation:
+        index = host.egl_index(uuid)
+        if index is None:
+            return [f"CUDA lists {host.label(uuid)} and EGL does not. Leave it out of {MASK}."]
+        if host.egl[index].broken:
+            advice = f"Mesa's software renderer may be missing. {_PACKAGES}" if host.mode == "simulated" else ""
+            return [f"EGL device {index} ({host.label(uuid)}) cannot be initialised. {advice}".strip()]
+    return []

@@ -1,0 +1,46 @@
+"""Writes a host as a profile, so that `simulated:FILE` can replay it."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gpu_matrix.config.matrix import FORMAT
+from gpu_matrix.config.profile import load_profile
+from gpu_matrix.errors import UsageError
+from gpu_matrix.hosts.model import Gpu, Host
+from gpu_matrix.terms import FASTEST_FIRST
+
+
+def _gpu(host: Host, gpu: Gpu) -> dict[str, Any]:
+    ranking = host.cuda[FASTEST_FIRST]
+    saved = {"name": gpu.name, "uuid": gpu.uuid, "pci": gpu.pci, "minor": gpu.minor, "memory": gpu.memory}
+    saved |= {"speed": len(ranking) - ranking.index(gpu.uuid)} if gpu.uuid in ranking else {"cuda": False}
+    return {key: value for key, value in (saved | {"mig": gpu.mig or None}).items() if value is not None}
+
+
+def _entries(host: Host) -> list[Any]:
+    positions = {gpu.uuid: gpu.nvml_index for gpu in host.gpus}
+    saved: list[Any] = []
+    for index, entry in enumerate(host.egl):
+        if entry.uuid is None or entry.uuid not in positions:
+            saved.append("software")
+        elif entry.broken or entry.cuda_extension == any(each.uuid == entry.uuid for each in host.egl[:index]):
+            saved.append({"gpu": positions[entry.uuid], "cuda_extension": entry.cuda_extension, "broken": entry.broken})
+        else:
+            saved.append(positions[entry.uuid])
+    return saved
+
+
+def save_profile(host: Host, path: Path) -> None:
+    if path.is_file() and path.stat().st_size:
+        try:
+            load_profile(str(path.absolute()))
+        except UsageError:
+            raise UsageError(f"{path} exists and is not a profile. Save under another name.") from None
+    profile = {"version": FORMAT, "driver": host.driver, "gpus": [_gpu(host, gpu) for gpu in host.gpus], "egl": _entries(host)}
+    text = yaml.safe_dump(profile, sort_keys=False, default_flow_style=None, width=200)
+    try:
+        path.write_text(f"# Saved from a {host.mode} host. Replay it with --host simulated:THIS_FILE\n{text}")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None

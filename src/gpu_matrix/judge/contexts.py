@@ -1,0 +1,71 @@
+"""Findings from where contexts landed, whether or not any test failed."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import get_args
+
+from gpu_matrix.judge.finding import Case, Trial
+from gpu_matrix.judge.rules import Fit, fitting_rules
+from gpu_matrix.judge.strays import Sighting, sightings
+from gpu_matrix.terms import Kind, Rule
+
+_RANK = {kind: rank for rank, kind in enumerate(get_args(Kind))}
+_RULELESS = ("mask-set-too-late", "stray-cuda-context")
+
+
+@dataclass
+class Cause:
+    """Wrong uses that one rule explains, or that none does."""
+
+    family: str
+    fits: set[Fit]
+    strays: list[Sighting] = field(default_factory=list)
+
+    @property
+    def planned(self) -> list[Sighting]:
+        return [each for each in self.strays if not each.trial.cell.follow_up]
+
+    @property
+    def kind(self) -> Kind:
+        return min((each.kind for each in self.planned if each.kind), key=_RANK.__getitem__)
+
+    @property
+    def rule(self) -> Rule | None:
+        return next(iter(self.fits)).rule if len(self.fits) == 1 else None
+
+    @property
+    def example(self) -> Sighting:
+        kind = self.kind
+        return min((each for each in self.planned if each.kind == kind), key=lambda each: simplicity(each.trial))
+
+
+def simplicity(trial: Trial) -> tuple[object, ...]:
+    """Lowest for the cell that is easiest to reason about."""
+    cell = trial.cell
+    return cell.follow_up, cell.control, not cell.gpus, len(cell.gpus), not (cell.mask or "")[:1].isdigit()
+
+
+def find_causes(case: Case) -> tuple[list[Cause], set[str]]:
+    """The causes, and the ids of the cells that had any wrong use."""
+    origins: dict[tuple[object, ...], list[Sighting]] = defaultdict(list)
+    for trial in case.trials:
+        for seen in sightings(case.host, trial, case.brief.max_cuda_contexts):
+            family = seen.kind if seen.kind in _RULELESS else seen.use.api
+            origins[family, seen.use.site or seen.use.program, seen.use.test].append(seen)
+
+    causes: list[Cause] = []
+    for (family, *_), seen_there in origins.items():
+        strays = [each for each in seen_there if each.kind]
+        if not strays:
+            continue
+        if family == "cuda":  # the parent's own context often comes from the same line
+            seen_there = [each for each in seen_there if each.kind or each.use.mask != each.trial.cell.mask]
+        fits = set() if family in _RULELESS else fitting_rules(case.host, seen_there)
+        same = (each for each in causes if each.family == family and (each.fits & fits or not each.fits or not fits))
+        if cause := next(same, None):
+            cause.fits = (cause.fits & fits) or cause.fits or fits
+            cause.strays += strays
+        else:
+            causes.append(Cause(str(family), fits, strays))
+    dirty = {each.trial.cell.id for cause in causes for each in cause.strays}
+    return [cause for cause in causes if cause.planned], dirty

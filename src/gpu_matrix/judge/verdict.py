@@ -1,0 +1,123 @@
+"""A run's findings, the reasons that it could not test, and what else a reader should know."""
+
+import shlex
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+
+from gpu_matrix.hosts.model import Host
+from gpu_matrix.judge.finding import Case, Finding, Trial, matching
+from gpu_matrix.judge.signals import never_stated
+from gpu_matrix.judge.suite import judge_suite
+from gpu_matrix.plan.cell import Cell
+from gpu_matrix.run.records import Header, Run
+from gpu_matrix.terms import FAILURES, Kind
+
+MOST_FOLLOW_UPS = 24
+"""For each suite."""
+REPRODUCE_OUT = "gpu-matrix-report/reproduce"
+
+
+@dataclass
+class Verdict:
+    findings: list[Finding] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Each one is a reason for exit code 3."""
+    notes: list[str] = field(default_factory=list)
+    follow_ups: list[Cell] = field(default_factory=list)
+    contexts: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By suite, how many GL and CUDA contexts were seen."""
+
+
+def _reproduce(header: Header, finding: Finding) -> str:
+    suite = [f"--suite={finding.suite}"] if finding.suite.startswith("-") else ["--suite", finding.suite]
+    words = [*header.launcher, *([] if header.command else suite)]
+    words += [word for cell_id in finding.shown_by for word in ("--cell", cell_id)]
+    return shlex.join([*words, "--out", REPRODUCE_OUT, *(["--", *header.command] if header.command else [])])
+
+
+def _can_expose(kind: Kind, host: Host, cells: list[Cell]) -> bool:
+    if kind.endswith("-on-hidden-gpu"):
+        needs_cuda = kind == "cuda-on-hidden-gpu" or kind == "nvml-on-hidden-gpu"
+        return any(not cell.bare and set(host.allocation) - set(cell.gpus) and (cell.gpus or not needs_cuda) for cell in cells)
+    if kind in ("graphics-cuda-split", "stray-cuda-context", "mask-set-too-late"):
+        return any(len(cell.gpus) > 1 for cell in cells)
+    return kind != "graphics-on-software" or any(entry.uuid is None for entry in host.egl)
+
+
+def _accept(case: Case, findings: list[Finding], verdict: Verdict, *, whole: bool) -> None:
+    """Applies `known` and `expect`. Only a suite that ran whole can show that one no longer holds."""
+    brief, used = case.brief, set()
+    for finding in findings:
+        entries, accepted = matching(brief.known, finding)
+        used.update(entries)
+        finding.known_reason = "; ".join(entry.reason for entry in entries) if accepted else None
+        finding.expected = finding.kind == brief.expect
+    if not whole:
+        return
+    for entry in brief.known:
+        if entry not in used:
+            narrowed = ", ".join(f"{key}: {value}" for key, value in entry.model_dump(exclude_none=True).items())
+            verdict.notes.append(f"{brief.name}: a known entry no longer matches any finding here ({narrowed})")
+    if brief.expect and not any(finding.expected for finding in findings):
+        if _can_expose(brief.expect, case.host, [trial.cell for trial in case.trials]):
+            verdict.problems.append(f"{brief.name}: the expected finding {brief.expect} did not appear, so a green run would prove nothing")
+        else:
+            verdict.notes.append(f"{brief.name}: this host cannot expose the expected finding {brief.expect}")
+
+
+def _account_for_cells(run: Run, case: Case, planned: list[Cell], verdict: Verdict) -> None:
+    name = case.brief.name
+    reasons = Counter((run.result(cell).status, run.result(cell).reason) for cell in planned if cell.id in run.results)
+    for (status, reason), count in reasons.items():
+        if status != "passed" and status not in FAILURES:
+            line = f"{name}: {count} {'cell is' if count == 1 else 'cells are'} {status}: {reason}"
+            (verdict.notes if status == "not-covered" else verdict.problems).append(line)
+    if not planned:
+        verdict.problems.append(f"{name}: the plan has no cells, so nothing was tested")
+    verdict.problems += [f"{name}: no cell stated the fact {fact!r}, so it could not be compared" for fact in never_stated(case)]
+
+    uses = Counter(use.api for trial in case.trials if not trial.cell.follow_up for use in trial.result.uses)
+    verdict.contexts[name] = {"graphics": uses["graphics"], "cuda": uses["cuda"]}
+    if case.trials and not uses["graphics"] and not uses["cuda"]:
+        verdict.notes.append(
+            f"{name}: warning: no GL or CUDA context was seen, so no device choice was checked. "
+            "A program inside a container, or started with an empty environment, is not watched."
+        )
+    for api in sorted({api for trial in case.trials for api in trial.result.unwatched}):
+        how = "only as far as NVML's process lists showed them" if case.host.mode == "real" else "not at all on this host"
+        verdict.notes.append(f"{name}: it loaded a {api} driver, whose contexts are not watched directly, and {how}")
+
+
+def _follow_ups(run: Run, case: Case, findings: list[Finding]) -> list[Cell]:
+    wanted = {cell.id: cell for finding in findings if not finding.accepted for cell in finding.questions}
+    room = MOST_FOLLOW_UPS - sum(trial.cell.follow_up for trial in case.trials)
+    return [replace(cell, follow_up=True, control=False) for cell in wanted.values() if cell.id not in run.cells][: max(room, 0)]
+
+
+def judge(run: Run) -> Verdict:
+    header, verdict = run.header, Verdict()
+    host = header.host
+    by_suite: dict[str, list[Cell]] = defaultdict(list)
+    for cell in run.cells.values():
+        by_suite[cell.suite].append(cell)
+    for brief in header.suites:
+        trials = [Trial(cell, run.result(cell)) for cell in by_suite[brief.name]]
+        case = Case(host, brief, [each for each in trials if each.result.status not in ("cancelled", "not-covered")])
+        findings = judge_suite(case)
+        whole = bool(case.trials) and not header.chosen_cells and all(each.result.status != "cancelled" for each in trials)
+        _accept(case, findings, verdict, whole=whole)
+        _account_for_cells(run, case, [cell for cell in by_suite[brief.name] if not cell.follow_up], verdict)
+        verdict.notes += [f"{brief.name}: {note}" for note in brief.notes if not header.chosen_cells]
+        for finding in findings:
+            finding.reproduce = _reproduce(header, finding)
+        verdict.findings += findings
+        verdict.follow_ups += [] if header.chosen_cells else _follow_ups(run, case, findings)
+    if host.mode != "decoy" and len(host.allocation) < len(host.gpus):
+        verdict.notes.append(
+            f"your own mask leaves {len(host.allocation)} of {len(host.gpus)} GPUs visible, "
+            "so a fault in counting GPUs cannot be told from a plain failure"
+        )
+    if not run.complete:
+        missing = max(header.cell_count, len(run.cells)) - len(run.results)
+        verdict.problems.append(f"the run is incomplete: it ended early, with {missing} cells to go. --resume finishes it.")
+    return verdict

@@ -1,0 +1,57 @@
+"""Where our own files are, and search-path variables."""
+
+import functools
+import os
+import tempfile
+from pathlib import Path
+
+from gpu_matrix.errors import HostError
+from gpu_matrix.terms import Environment
+
+PACKAGE = Path(__file__).resolve().parent
+
+
+@functools.cache
+def built(name: str) -> Path:
+    """A native part, compiled when the package was built."""
+    path = PACKAGE / "_built" / name
+    if not path.exists():
+        raise HostError(
+            f"{path} is missing, so the witness and the stand-in driver cannot load. "
+            "Reinstall gpu-matrix from its wheel or its repository."
+        )
+    return path
+
+
+@functools.cache
+def cache_folder() -> Path:
+    """Holds suite environments and the stand-in driver's links. Anything in it can be made again."""
+    chosen = os.environ.get("GPU_MATRIX_CACHE")
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "gpu-matrix")
+    for folder in [Path(chosen)] if chosen else [usual, Path(tempfile.gettempdir(), f"gpu-matrix-{os.getuid()}")]:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError:
+            continue
+        if os.access(folder, os.W_OK) and (chosen or folder.stat().st_uid == os.getuid()):
+            return folder.resolve()
+    raise HostError(f"cannot write to {chosen or usual}. Set GPU_MATRIX_CACHE to a folder that you can write to.")
+
+
+def remove_entry(env: Environment, name: str, entry: object) -> None:
+    if name in env:
+        env[name] = ":".join(each for each in env[name].split(":") if each != str(entry))
+        if not env[name]:
+            del env[name]
+
+
+def put_first(env: Environment, name: str, entry: object) -> None:
+    remove_entry(env, name, entry)
+    env[name] = f"{entry}:{env[name]}" if name in env else str(entry)
+
+
+def assign(env: Environment, name: str, value: str | None) -> None:
+    if value is None:
+        env.pop(name, None)
+    else:
+        env[name] = value

@@ -1,0 +1,1 @@
+"""Chooses the cells. Pure functions of the configuration and the host."""

@@ -1,0 +1,23 @@
+"""How each rendering library is told which EGL device to use."""
+
+from collections.abc import Iterable
+
+from gpu_matrix.terms import EglIndex, Environment
+
+# By the name of the library's Python package. Each variable takes a raw EGL index.
+SELECTORS: dict[str, tuple[str, ...]] = {
+    "pyglet": ("PYGLET_HEADLESS_DEVICE",),
+    "mujoco": ("MUJOCO_EGL_DEVICE_ID",),
+    "dm_control": ("MUJOCO_EGL_DEVICE_ID",),
+    "robosuite": ("MUJOCO_EGL_DEVICE_ID",),
+    "moderngl": ("GLCONTEXT_DEVICE_INDEX",),
+    "glcontext": ("GLCONTEXT_DEVICE_INDEX",),
+    "pyrender": ("EGL_DEVICE_ID",),
+    "pybullet": ("EGL_VISIBLE_DEVICES",),
+    "vtkmodules": ("VTK_EGL_DEVICE_INDEX", "VTK_DEFAULT_EGL_DEVICE_INDEX"),
+}
+EVERY_SELECTOR = tuple(dict.fromkeys(name for names in SELECTORS.values() for name in names))
+
+
+def pointing_at(index: EglIndex, selectors: Iterable[str] = EVERY_SELECTOR) -> Environment:
+    return dict.fromkeys(selectors, str(index))

@@ -1,0 +1,1 @@
+"""Everything that people and machines read, all rebuilt from the journal."""

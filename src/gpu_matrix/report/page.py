@@ -1,0 +1,96 @@
+"""One self-contained HTML page. It has no script, and its size is bounded however large the run."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from gpu_matrix.hosts.model import SHORT_UUID_LENGTH, Host
+from gpu_matrix.judge.finding import Trial
+from gpu_matrix.judge.strays import sightings
+from gpu_matrix.report import text
+from gpu_matrix.report.model import Report, Row
+from gpu_matrix.terms import Uuid
+
+MOST_ROWS = 200
+MOST_GRID_CELLS = 40
+MOST_GRID_TESTS = 200
+MOST_LOGS = 100
+LOG_TAIL_BYTES = 8000
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The lists side by side, with a line wherever neighbouring lists hold the same GPU."""
+
+    headings: list[str]
+    boxes: list[tuple[int, int, str, int | None]]
+    """Column, index, caption and hue."""
+    joins: list[tuple[int, int, int, int | None]]
+    """Left column, left index, right index and hue."""
+    height: int
+
+
+def _drawing(host: Host) -> Drawing:
+    lists: dict[str, list[Uuid | None]] = {
+        "NVML and nvidia-smi": [gpu.uuid for gpu in host.gpus],
+        "CUDA, with no mask": list(host.cuda[host.order]),
+        "EGL": [entry.uuid for entry in host.egl],
+    }
+    hues: dict[Uuid | None, int] = {gpu.uuid: 360 * n // len(host.gpus) for n, gpu in enumerate(host.gpus)}
+    boxes = [
+        (column, index, f"{host.label(uuid)} · {uuid[4:SHORT_UUID_LENGTH]}" if uuid else "software", hues.get(uuid))
+        for column, listed in enumerate(lists.values())
+        for index, uuid in enumerate(listed)
+    ]
+    joins = [
+        (column, left.index(uuid), index, hues.get(uuid))
+        for column, (left, right) in enumerate(itertools.pairwise(lists.values()))
+        for index, uuid in enumerate(right)
+        if uuid in left
+    ]
+    return Drawing(list(lists), boxes, joins, max(map(len, lists.values())))
+
+
+def _test_grid(host: Host, rows: list[Row]) -> tuple[list[Row], list[tuple[str, list[str]]], int]:
+    """The columns, each test's outcomes under them, and how many tests were left out."""
+    columns = text.most_notable([row for row in rows if row.result.tests], MOST_GRID_CELLS)
+    strayed = [{each.use.test for each in sightings(host, Trial(row.cell, row.result), None) if each.kind} for row in columns]
+
+    def outcomes(test: str) -> list[str]:
+        found = [row.result.tests.get(test, "absent") for row in columns]
+        return ["silent" if each == "passed" and test in wrong else each for each, wrong in zip(found, strayed, strict=True)]
+
+    tests = dict.fromkeys(test for row in columns for test in row.result.tests)
+    lines = sorted(((test, outcomes(test)) for test in tests), key=lambda line: not {"failed", "silent"} & {*line[1]})
+    return columns, lines[:MOST_GRID_TESTS], max(0, len(lines) - MOST_GRID_TESTS)
+
+
+def _log_tails(report: Report, folder: Path) -> dict[str, str]:
+    rows = [row for section in report.sections for row in section.rows + section.follow_ups if row.log]
+    tails = {}
+    for row in text.most_notable(rows, MOST_LOGS):
+        try:
+            with open(os.open(folder / str(row.log), os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
+                tails[row.id] = file.read().decode(errors="replace").replace("\r\n", "\n")
+        except OSError:
+            continue  # a journal can travel without its logs
+    return tails
+
+
+def render(report: Report, folder: Path) -> Iterator[str]:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: text.visible(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html").generate(
+        report=report, text=text, drawing=_drawing, test_grid=_test_grid, tails=_log_tails(report, folder), most_rows=MOST_ROWS
+    )

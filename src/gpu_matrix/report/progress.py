@@ -1,0 +1,61 @@
+"""A line for each cell as it ends and, on a terminal, a live bar beneath."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from gpu_matrix.plan.cell import Cell
+from gpu_matrix.report.terminal import say
+from gpu_matrix.report.text import one_line, some
+from gpu_matrix.run.records import Result
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._total = self._done = 0
+        self._running: dict[str, None] = {}
+        self._bar: Bar | None = None
+
+    @contextlib.contextmanager
+    def live(self) -> Iterator[None]:
+        if not sys.stdout.isatty() or os.environ.get("CI"):
+            yield
+            return
+        from rich import progress  # slow to import, and CI never needs it
+
+        running = progress.TextColumn("{task.description}", markup=False)
+        self._bar = progress.Progress(progress.BarColumn(20), progress.MofNCompleteColumn(), progress.TimeElapsedColumn(), running, transient=True)
+        self._bar.add_task("")
+        self._bar.start()
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):  # the terminal has hung up
+                self._bar.stop()
+            self._bar = None
+
+    def _redraw(self) -> None:
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], total=self._total, completed=self._done, description=some(list(self._running), 3))
+
+    def planned(self, count: int) -> None:
+        self._total += count
+
+    def started(self, cell: Cell) -> None:
+        self._running[cell.id] = None
+        self._redraw()
+
+    def finished(self, cell: Cell, result: Result) -> None:
+        self._done += 1
+        self._running.pop(cell.id, None)
+        self._redraw()
+        details = [f"{result.seconds:.1f} s" if result.seconds else "", "follow-up" if cell.follow_up else "", one_line(result.reason)[:200]]
+        self.note(f"[{self._done}/{self._total}] {result.status} {cell.id} ({'; '.join(filter(None, details))})")
+
+    def note(self, text: str) -> None:
+        say(text)

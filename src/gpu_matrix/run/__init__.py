@@ -1,0 +1,1 @@
+"""Runs cells, and writes what happened to the journal."""

@@ -1,0 +1,88 @@
+"""The --out folder: one writer at a time, and only our own files are ever removed."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from gpu_matrix.errors import UsageError
+from gpu_matrix.run.journal import FILE_NAME, out_of_room, read_journal
+from gpu_matrix.run.records import History
+
+REPORT_FILES = ("report.json", "junit.xml", "report.md", "report.html")
+CELL_FILES = (".log", ".events", ".facts")
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError as error:
+        raise UsageError(f"cannot use {folder} as the report folder: {error.strerror}") from None
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"another gpu-matrix run is writing to {folder}. Wait, or choose another --out.") from None
+        except OSError:
+            pass  # some network file systems cannot lock a folder
+        yield
+    finally:
+        os.close(handle)
+
+
+def _is_started(folder: Path) -> bool:
+    """A journal that was killed inside its first line is ours too."""
+    path = folder / FILE_NAME
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(len(b'{"missing":'))
+    return any(mark.startswith(start[: len(mark)]) for mark in (b'{"header":', b'{"missing":'))
+
+
+def earlier_history(folder: Path) -> History:
+    with contextlib.suppress(UsageError):
+        return read_journal(folder)[0]
+    return History()
+
+
+def remove_cell_files(folder: Path, logs: Iterable[str]) -> None:
+    for log in logs:
+        for suffix in CELL_FILES:
+            (folder / log).with_suffix(suffix).unlink(missing_ok=True)
+
+
+def remove_reports(folder: Path) -> None:
+    for name in REPORT_FILES:
+        (folder / name).unlink(missing_ok=True)
+
+
+def start_afresh(folder: Path, new_logs: Iterable[str]) -> History:
+    """Removes the earlier run, which it returns. Refuses first if a file that is not ours is in the way."""
+    earlier = earlier_history(folder)
+    ours = {run.log(cell_id) for run in earlier.runs for cell_id in run.cells}
+    wanted = [log for log in new_logs if log not in ours] if (folder / "logs").exists() else []
+    for name in wanted + ([] if _is_started(folder) else [FILE_NAME, *REPORT_FILES]):
+        if os.path.lexists(folder / name):
+            raise UsageError(f"{folder / name} is in the way, and gpu-matrix did not write it. Choose another --out.")
+    remove_reports(folder)
+    remove_cell_files(folder, ours)
+    (folder / FILE_NAME).unlink(missing_ok=True)
+    (folder / "logs").mkdir(exist_ok=True)
+    return earlier
+
+
+def write_whole(path: Path, pieces: Iterable[str]) -> None:
+    """A reader finds the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("x", encoding="utf-8", errors="replace") as file:
+            file.writelines(pieces)
+        draft.replace(path)
+    except OSError as error:
+        raise out_of_room(path, error) from None
+    finally:
+        draft.unlink(missing_ok=True)

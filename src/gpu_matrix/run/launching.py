@@ -1,0 +1,136 @@
+"""Starts one cell, and gathers its result when it ends."""
+
+import os
+import re
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpu_matrix.config.loading import Config
+from gpu_matrix.config.matrix import Suite
+from gpu_matrix.hosts.machine import Machine
+from gpu_matrix.paths import PACKAGE, assign
+from gpu_matrix.plan.cell import Cell
+from gpu_matrix.renderers import pointing_at
+from gpu_matrix.run.environments import Tools
+from gpu_matrix.run.journal import out_of_room
+from gpu_matrix.run.lease import INHERITED, Leases
+from gpu_matrix.run.outcome import Ending, read_facts, result_of
+from gpu_matrix.run.process import Kept
+from gpu_matrix.run.records import Result
+from gpu_matrix.run.sampling import Sampler
+from gpu_matrix.run.secrets import Secrets
+from gpu_matrix.terms import Environment, Uuid
+from gpu_matrix.witness.evidence import Evidence, read_evidence
+from gpu_matrix.witness.loading import watch, with_pytest_plugin
+
+TAIL_BYTES = 4096
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+
+
+def caller_environment(machine: Machine, tools: Tools, *, typed_command: bool) -> Environment:
+    # The witness reads the running test's name from there, and an outer pytest may have set it.
+    env = {name: value for name, value in machine.environment.items() if name != "PYTEST_CURRENT_TEST"}
+    if not (typed_command and {"VIRTUAL_ENV", "CONDA_PREFIX"} & env.keys()):
+        tools.activate(env)
+    else:  # a command that was typed means the programs of the active environment
+        env["PATH"] = f"{env.get('PATH', os.defpath)}:{tools.python.parent}"
+    return env
+
+
+def as_slots(evidence: Evidence, machine: Machine, slot: int | None) -> None:
+    """On a decoy host, names the real GPU by the slot that it was in."""
+    if slot is not None:
+        real, stable = machine.host.real_uuid, machine.host.gpus[slot].uuid
+        evidence.uses = [replace(use, uuid=stable) if use.uuid == real else use for use in evidence.uses]
+
+
+def _command(suite: Suite, tools: Tools) -> Sequence[str]:
+    command = suite.command or (str(tools.python), "-m", "pytest", *(suite.pytest or ()))
+    return [word.replace("$SUITES", str(PACKAGE / "suites")) for word in command] if suite.shipped else command
+
+
+def _last_line(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
+        lines = re.sub(r"\x1b\[[0-9;]*m", "", file.read().decode(errors="replace")).strip().splitlines()
+    return lines[-1][:300] if lines else ""
+
+
+@dataclass
+class Running:
+    cell: Cell
+    gpus: frozenset[Uuid]
+    process: Kept
+    log: Path
+    started: float
+    deadline: float
+    timed_out: bool = False
+
+
+class Launcher:
+    def __init__(self, config: Config, machine: Machine, logs: Path, tools: dict[str, Tools], secrets: Secrets) -> None:
+        self.config, self.machine, self.logs, self.secrets = config, machine, logs.absolute(), secrets
+        self.leases, self.sampler, self._folder = Leases(), Sampler(machine), config.folder
+        self._suites: dict[str, tuple[Sequence[str], Environment]] = {}
+        for name, its_tools in tools.items():
+            suite = config.suites[name]
+            env = caller_environment(machine, its_tools, typed_command=config.file is None and not suite.shipped)
+            for variable, value in suite.env.items():
+                assign(env, variable, value)
+            self._suites[name] = _command(suite, its_tools), env
+
+    def gpus_to_lease(self, cell: Cell) -> frozenset[Uuid]:
+        # A canary strays on purpose, to anywhere in the allocation.
+        strays = (self.config.suites[cell.suite].expect or "").endswith("-on-hidden-gpu")
+        return self.machine.physical(self.machine.host.allocation if strays else cell.gpus)
+
+    def _slot(self, cell: Cell) -> int | None:
+        return None if cell.bare else self.machine.slot_for(cell.gpus)
+
+    def start(self, cell: Cell, gpus: frozenset[Uuid]) -> Running:
+        command, env = self._suites[cell.suite]
+        env, log = dict(env), self.logs / f"{cell.id}.log"
+        for name, value in cell.axes.items():
+            assign(env, name, value)
+        if cell.pinned and (index := self.machine.host.egl_index(cell.gpus[0])) is not None:
+            env |= pointing_at(index, cell.pinned)
+        self.machine.enter(env, cell.mask, self._slot(cell))
+        watch(env, events := log.with_suffix(".events"))
+        env |= {"GPU_MATRIX_CELL": cell.id, "GPU_MATRIX_FACTS": str(log.with_suffix(".facts"))}
+        env[INHERITED] = self.leases.for_children(gpus)
+        try:
+            os.close(os.open(events, _NEW_FILE, 0o666))
+            with open(os.open(log, _NEW_FILE, 0o666), "wb", buffering=0) as file:
+                env["TMPDIR"] = tmpdir = tempfile.mkdtemp(prefix="gpu-matrix-")
+                command, leases = with_pytest_plugin(command, env), self.leases.descriptors(gpus)
+                process = Kept(command, env, folder=self._folder, log=file.fileno(), leases=leases, tmpdir=tmpdir)
+        except OSError as error:
+            raise out_of_room(error.filename or log, error) from None
+        now = time.monotonic()
+        return Running(cell, gpus, process, log, now, now + self.config.suites[cell.suite].timeout)
+
+    def abandon(self, running: Running) -> None:
+        """For a cell that was stopped before it had a result."""
+        running.process.wait()
+        self._tidy(running.log)
+
+    def _tidy(self, log: Path) -> None:
+        self.secrets.hide_in_file(log)
+        for suffix in (".events", ".facts"):
+            log.with_suffix(suffix).unlink(missing_ok=True)
+
+    def finish(self, running: Running) -> Result:
+        cell, log, code = running.cell, running.log, running.process.wait()
+        seconds = time.monotonic() - running.started
+        evidence = read_evidence(log.with_suffix(".events"), self._folder)
+        facts = read_facts(log.with_suffix(".facts"), evidence)
+        self._tidy(log)
+        if error := running.process.log_error:  # so events may have been lost too
+            raise out_of_room(log, OSError(error, os.strerror(error)))
+        as_slots(evidence, self.machine, self._slot(cell))
+        evidence.uses += self.sampler.uses(evidence, cell, running.started)
+        ending = Ending(code, running.timed_out, seconds, _last_line(log) if code > 0 else "")
+        return result_of(cell, self.config.suites[cell.suite], ending, evidence, facts, self.secrets)

@@ -1,0 +1,31 @@
+"""Prints "TIME PID UUID" when a process has stayed in a GPU's list of graphics processes. Ends with its stdin."""
+
+import contextlib
+import select
+import sys
+import time
+
+import pynvml as nvml
+
+INTERVAL_SECONDS = 0.05
+FEWEST_SAMPLES = 3  # listing devices can show a process on a GPU for a moment
+
+
+def main() -> None:
+    nvml.nvmlInit()
+    handles = [nvml.nvmlDeviceGetHandleByIndex(index) for index in range(nvml.nvmlDeviceGetCount())]
+    gpus = {nvml.nvmlDeviceGetUUID(handle): handle for handle in handles}
+    streaks: dict[tuple[int, str], int] = {}
+    while not select.select([sys.stdin], [], [], INTERVAL_SECONDS)[0]:
+        present = []
+        for uuid, handle in gpus.items():
+            with contextlib.suppress(nvml.NVMLError):
+                present += [(process.pid, uuid) for process in nvml.nvmlDeviceGetGraphicsRunningProcesses(handle)]
+        streaks = {pair: streaks.get(pair, 0) + 1 for pair in present}
+        for (pid, uuid), streak in streaks.items():
+            if streak == FEWEST_SAMPLES:
+                print(time.monotonic(), pid, uuid, flush=True)
+
+
+if __name__ == "__main__":
+    main()

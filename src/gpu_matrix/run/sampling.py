@@ -1,0 +1,59 @@
+"""GLX and Vulkan contexts, which the witness does not see, from NVML's process lists."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from gpu_matrix.hosts.machine import Machine
+from gpu_matrix.plan.cell import Cell
+from gpu_matrix.terms import Uuid
+from gpu_matrix.witness.evidence import Evidence, Use
+from gpu_matrix.witness.loading import EVENTS
+
+
+class Sampler:
+    """Runs sampler.py on real hosts, and reads its sightings."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._file: IO[bytes] | None = None
+        self._read = 0
+        self._sightings: dict[int, list[tuple[float, Uuid]]] = defaultdict(list)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        if self._machine.host.mode != "real":
+            yield
+            return
+        env = {name: value for name, value in self._machine.environment.items() if name != EVENTS}
+        command = [sys.executable, "-I", str(Path(__file__).with_name("sampler.py"))]
+        with (
+            tempfile.TemporaryFile() as self._file,
+            subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=self._file, stderr=subprocess.DEVNULL),
+        ):
+            yield
+        self._file = None
+
+    def uses(self, evidence: Evidence, cell: Cell, since: float) -> list[Use]:
+        """Only for a cell's own processes that loaded such a driver, so a pid from another namespace misleads nobody."""
+        if not self._file or not evidence.unwatched:
+            return []
+        size = os.fstat(self._file.fileno()).st_size
+        lines = os.pread(self._file.fileno(), size - self._read, self._read).rpartition(b"\n")[0]
+        self._read += len(lines)
+        for moment, pid, uuid in (line.split() for line in lines.decode().splitlines() if line):
+            self._sightings[int(pid)].append((float(moment), Uuid(uuid)))
+        uses = []
+        for pid, api in evidence.unwatched.items():
+            seen = {uuid for moment, uuid in self._sightings.pop(pid, []) if moment >= since}
+            witnessed = {use.uuid for use in evidence.uses if use.pid == pid and use.api == "graphics"}
+            # A process that is on its own GPU as well may only be surveying the others.
+            for uuid in sorted(((seen & set(cell.gpus)) or seen) - witnessed):
+                uses.append(Use("graphics", pid, uuid, f"a {api} program", cell.mask, library=api))
+        return uses

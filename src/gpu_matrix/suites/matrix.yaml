@@ -1,0 +1,13 @@
+# What runs where there is no matrix.yaml.
+suites:
+  interop: {shipped: interop}
+  canary: {shipped: canary}
+  conformance: {shipped: conformance, default: false}
+  ucx:
+    shipped: ucx
+    default: false
+    known: [{kind: axis-dependent, axis: ERROR_MODE, reason: "openucx/ucx#11318; a fix is proposed in #11319"}]
+  mpi:
+    shipped: mpi
+    default: false
+    known: [{kind: axis-dependent, axis: STARTUP_ORDER, reason: "open-mpi/ompi#13354"}]

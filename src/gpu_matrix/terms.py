@@ -1,0 +1,45 @@
+"""The words that every stage shares."""
+
+from typing import Literal, NewType, TypeAlias
+
+Uuid = NewType("Uuid", str)
+CudaOrdinal = NewType("CudaOrdinal", int)
+"""A position among the GPUs that a process's mask leaves visible."""
+MaskNumber = NewType("MaskNumber", int)
+"""A number in a mask: a position in CUDA's list with no mask set."""
+EglIndex = NewType("EglIndex", int)
+NvmlIndex = NewType("NvmlIndex", int)
+
+Environment: TypeAlias = dict[str, str]
+Axes: TypeAlias = dict[str, str | None]
+
+MASK = "CUDA_VISIBLE_DEVICES"
+ORDER = "CUDA_DEVICE_ORDER"
+FASTEST_FIRST = "FASTEST_FIRST"
+ORDERS = (FASTEST_FIRST, "PCI_BUS_ID")
+
+Mode: TypeAlias = Literal["real", "decoy", "simulated"]
+Form: TypeAlias = Literal["index", "uuid", "uuid-prefix"]
+Strategy: TypeAlias = Literal["quick", "cover", "all", "random"]
+Api: TypeAlias = Literal["graphics", "cuda", "nvml"]
+Rule: TypeAlias = Literal["fixed-index", "mask-number-as-index", "ordinal-as-index"]
+Status: TypeAlias = Literal[
+    "passed", "failed", "crashed", "timed-out", "cancelled", "not-exercised", "unsupported", "not-covered"
+]
+FAILURES: frozenset[Status] = frozenset({"failed", "crashed", "timed-out"})
+
+# In order of precedence: a cause that shows as several kinds takes the first.
+Kind: TypeAlias = Literal[
+    "graphics-on-hidden-gpu",
+    "graphics-cuda-split",
+    "graphics-on-software",
+    "cuda-on-hidden-gpu",
+    "nvml-on-hidden-gpu",
+    "mask-set-too-late",
+    "stray-cuda-context",
+    "mask-dependent",
+    "axis-dependent",
+    "gpu-dependent",
+    "always-fails",
+    "flaky",
+]

@@ -1,0 +1,86 @@
+/* GL contexts. They are watched where libglvnd hands over to a vendor, because every EGL caller
+ * passes there however it was linked, and because that interface is reached by dlsym. */
+#include "abi/egl.h"
+
+#include "witness.h"
+
+typedef EGLContext (*CreateContext)(EGLDisplay, void *, EGLContext, const EGLint *);
+
+typedef struct {
+    GlvndMain main;
+    EglGetProcAddress address_of;
+    CreateContext create_context;
+} Vendor;
+
+/* EGL_CUDA_DEVICE_NV would start CUDA (measured), so the GPU is known by its UUID alone. */
+static void put_device(Line *line, const Vendor *vendor, EGLDisplay display) {
+    EglQueryAttrib display_attribute = vendor->address_of("eglQueryDisplayAttribEXT");
+    EglQueryString device_string = vendor->address_of("eglQueryDeviceStringEXT");
+    EglQueryString display_string = vendor->address_of("eglQueryString");
+    EGLAttrib device = 0;
+    if (display_string) put_text(line, "vendor", display_string(display, EGL_VENDOR));
+    if (!display_attribute || !device_string || !display_attribute(display, EGL_DEVICE, &device)) return;
+    const char *extensions = device_string((EGLDevice)device, EGL_EXTENSIONS);
+    if (!extensions || !contains(extensions, "EGL_EXT_device_persistent_id")) return;
+
+    EglQueryBinary device_binary = vendor->address_of("eglQueryDeviceBinaryEXT");
+    unsigned char bytes[UUID_BYTES];
+    char uuid[UUID_TEXT];
+    EGLint size;
+    if (!device_binary || !device_binary((EGLDevice)device, EGL_DEVICE_UUID, UUID_BYTES, bytes, &size)) return;
+    format_uuid(bytes, uuid);
+    put_text(line, "uuid", uuid);
+}
+
+static EGLContext watch(const Vendor *vendor, EGLDisplay display, EGLContext context) {
+    Line line;
+    if (context && begin(&line, "graphics")) {
+        put_device(&line, vendor, display);
+        /* The program's call succeeded, so any error now waiting is ours. */
+        EGLint (*take_error)(void) = vendor->address_of("eglGetError");
+        if (take_error) take_error();
+        if (finish(&line)) request_python_stack();
+    }
+    return context;
+}
+
+static void *look_up(Vendor *vendor, const char *name, CreateContext wrapper) {
+    void *real = vendor->address_of(name);
+    if (!real || !equal(name, "eglCreateContext")) return real;
+    vendor->create_context = real;
+    return wrapper;
+}
+
+static EGLBoolean adopt(Vendor *vendor, EGLBoolean started, GlvndImports *imports, EglGetProcAddress wrapper) {
+    if (started && imports->get_proc_address) {
+        vendor->address_of = imports->get_proc_address;
+        imports->get_proc_address = wrapper;
+    }
+    return started;
+}
+
+#define EACH_VENDOR(X) X(0) X(1) X(2) X(3) X(4) X(5)
+#define PLUS_ONE(n) +1
+static Vendor vendors[EACH_VENDOR(PLUS_ONE)];
+
+#define WRAPPERS(n)                                                                                      \
+    static EGLContext create_##n(EGLDisplay display, void *config, EGLContext share, const EGLint *list) { \
+        return watch(&vendors[n], display, vendors[n].create_context(display, config, share, list));     \
+    }                                                                                                    \
+    static void *look_up_##n(const char *name) { return look_up(&vendors[n], name, create_##n); }        \
+    static EGLBoolean main_##n(uint32_t abi, const GlvndExports *exports, void *id, GlvndImports *imports) { \
+        return adopt(&vendors[n], vendors[n].main(abi, exports, id, imports), imports, look_up_##n);     \
+    }
+EACH_VENDOR(WRAPPERS)
+
+/* libglvnd loads its vendors under a lock. */
+void *hook_egl_vendor(void *real) {
+#define MAIN(n) main_##n,
+    static const GlvndMain wrappers[] = {EACH_VENDOR(MAIN)};
+    for (size_t n = 0; n < COUNT(vendors); n++)
+        if (!vendors[n].main || vendors[n].main == real) {
+            vendors[n].main = real;
+            return wrappers[n];
+        }
+    return real;
+}

@@ -1,0 +1,48 @@
+/* The witness: an LD_AUDIT library that records which GPU each context lands on.
+ *
+ * It links no libc. An audit library lives in its own link namespace, where a second libc would
+ * hold a stale environment, cost start-up time and know nothing of the program's threads. It
+ * borrows the program's libc instead. It takes no lock and keeps no descriptor open, so threads,
+ * fork and _exit cannot hurt it. */
+#pragma once
+#include <link.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "abi/common.h"
+
+typedef const struct link_map *Library;
+
+/* text.c */
+bool equal(const char *, const char *);
+bool starts_with(const char *text, const char *prefix);
+bool contains(const char *text, const char *part);
+
+/* symbols.c: look-ups that leave dlerror() alone and never re-enter the loader. */
+extern Library program;
+bool is_named(Library, const char *prefix);
+void *symbol_in(Library, const char *name);
+void *symbol_anywhere(const char *name);
+void hook_direct_references(Library);
+
+/* record.c: one JSON line for each event. */
+enum { LINE_BYTES = 12288 };
+typedef struct {
+    size_t used;
+    char text[LINE_BYTES];
+} Line;
+void remember_events_file(void);
+bool on_main_thread(void);
+bool begin(Line *, const char *event);
+void put_text(Line *, const char *key, const char *value);
+void put_number(Line *, const char *key, long value);
+bool finish(Line *);
+
+/* python.c */
+void request_python_stack(void);
+
+/* Each returns the address that the program should get for a symbol: a wrapper, or `real`. */
+void *hook(Library from, Library to, const char *name, void *real);
+void *hook_cuda(Library, const char *name, void *real);
+void *hook_nvml(Library, const char *name, void *real);
+void *hook_egl_vendor(void *real);
