@@ -20,13 +20,15 @@ ORDERS = (FASTEST_FIRST, "PCI_BUS_ID")
 
 Mode: TypeAlias = Literal["real", "decoy", "simulated"]
 Form: TypeAlias = Literal["index", "uuid", "uuid-prefix"]
-Strategy: TypeAlias = Literal["quick", "cover", "all", "random"]
+Strategy: TypeAlias = Literal["quick", "cover", "all", "random", "control"]
 Api: TypeAlias = Literal["graphics", "cuda", "nvml"]
 Rule: TypeAlias = Literal["fixed-index", "mask-number-as-index", "ordinal-as-index"]
 Status: TypeAlias = Literal[
     "passed", "failed", "crashed", "timed-out", "cancelled", "not-exercised", "unsupported", "not-covered"
 ]
 FAILURES: frozenset[Status] = frozenset({"failed", "crashed", "timed-out"})
+TESTED: frozenset[Status] = FAILURES | {"passed", "not-covered"}
+"""The cell was tried as far as this host allows."""
 
 # In order of precedence: a cause that shows as several kinds takes the first.
 Kind: TypeAlias = Literal[

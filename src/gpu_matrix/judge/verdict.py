@@ -10,7 +10,7 @@ from gpu_matrix.judge.signals import never_stated
 from gpu_matrix.judge.suite import judge_suite
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.records import Header, Run
-from gpu_matrix.terms import FAILURES, Kind
+from gpu_matrix.terms import FAILURES, TESTED, Kind
 
 MOST_FOLLOW_UPS = 24
 """For each suite."""
@@ -104,7 +104,7 @@ def judge(run: Run) -> Verdict:
         trials = [Trial(cell, run.result(cell)) for cell in by_suite[brief.name]]
         case = Case(host, brief, [each for each in trials if each.result.status not in ("cancelled", "not-covered")])
         findings = judge_suite(case)
-        whole = bool(case.trials) and not header.chosen_cells and all(each.result.status != "cancelled" for each in trials)
+        whole = bool(case.trials) and not header.chosen_cells and all(each.result.status in TESTED for each in trials)
         _accept(case, findings, verdict, whole=whole)
         _account_for_cells(run, case, [cell for cell in by_suite[brief.name] if not cell.follow_up], verdict)
         verdict.notes += [f"{brief.name}: {note}" for note in brief.notes if not header.chosen_cells]

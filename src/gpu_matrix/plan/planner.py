@@ -77,6 +77,8 @@ class _SuitePlanner:
         forms = list(dict.fromkeys(suite.forms))
         if "gpus" in suite.model_fields_set and any(size != "all" and size > len(gpus) for size in suite.gpus):
             self.notes.append(f"asks for more GPUs than the {len(gpus)} here, so its cells are capped at that")
+        if "control" in (suite.strategy, choices.strategy):  # a suite for which masks mean nothing stays so
+            return []
         strategy, possible = choices.strategy or suite.strategy, strategies.count_every(gpus, sizes, forms)
         if strategy == "all":
             self.check_room(possible, "strategy")

@@ -71,7 +71,7 @@ def _goals(host: Host, sizes: Sequence[int], forms: Sequence[Form], order: str) 
         Goal("a mask entry used as a CUDA ordinal", smallest(lambda each: number(each) >= len(each.gpus), "index")),
         Goal("the mask's order being discarded", several(lambda each: numbers(each) == sorted(numbers(each), reverse=True))),
         Goal("rising order", several(lambda each: numbers(each) == sorted(numbers(each))), False),
-        *(Goal(f"a parser that cannot read the {form} spelling", smallest(bool, form), False) for form in forms if form != "index"),
+        *(Goal(f"a parser that cannot read the {form} spelling", smallest(bool, form)) for form in forms if form != "index"),
         *(Goal(f"{size} visible", _has_size(size), False) for size in sizes),
     ]
 

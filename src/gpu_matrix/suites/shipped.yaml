@@ -21,9 +21,7 @@ canary:
 conformance:
   pytest: [-c, $SUITES/pytest.ini, $SUITES/test_conformance.py]
   env: *pytest
-  gpus: [all]
-  strategy: random
-  samples: 1
+  strategy: control
   needs: [graphics, cuda]
 
 ucx:

@@ -23,6 +23,7 @@
     X(CONTEXT_IS_DESTROYED, 709, "context is destroyed")                           \
     X(HOST_MEMORY_ALREADY_REGISTERED, 712, "host memory is already registered")    \
     X(HOST_MEMORY_NOT_REGISTERED, 713, "host memory is not registered")            \
+    X(NOT_PERMITTED, 800, "operation not permitted")                               \
     X(NOT_SUPPORTED, 801, "operation not supported")                               \
     X(UNKNOWN, 999, "unknown error")
 

@@ -128,6 +128,12 @@ EXPORT Result cuCtxGetId(Context *context, unsigned long long *out) { CONTEXT_QU
 EXPORT Result cuCtxGetApiVersion(Context *context, unsigned *out) { CONTEXT_QUERY(context, out, API_VERSION); }
 EXPORT Result cuCtxGetFlags(unsigned *out) { CONTEXT_QUERY(NULL, out, current_context()->flags); }
 
+EXPORT Result cuCtxSetFlags(unsigned flags) {
+    ENTER_WITH_CONTEXT();
+    current_context()->flags = flags;
+    return SUCCESS;
+}
+
 EXPORT Result cuCtxSynchronize_v2(Context *context) {
     ENTER();
     return check_usable(or_current(context));

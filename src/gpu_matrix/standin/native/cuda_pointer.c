@@ -12,6 +12,12 @@ enum {
     IPC_CAPABLE, RANGE_START, RANGE_SIZE, MAPPED, HANDLE_TYPES, RDMA_CAPABLE, ACCESS_FLAGS, MEMORY_POOL,
 };
 
+enum { GRANULARITY = 2 << 20, FABRIC_HANDLE = 8 };
+
+typedef struct {
+    int type, handle_types; /* and more that we do not read */
+} AllocationProperties;
+
 typedef union {
     struct {
         int tag, pid, file;
@@ -86,7 +92,21 @@ EXPORT Result cuMemHostGetDevicePointer_v2(DevicePointer *out, DevicePointer add
     return describe(out, DEVICE_POINTER, address);
 }
 
-/* Virtual memory management is absent, and for any other memory the driver answers the same. */
+/* Virtual memory management is absent, but libraries ask these three before choosing plain allocations. */
+EXPORT Result cuMemGetAllocationGranularity(size_t *bytes, const void *properties, UNUSED int option) {
+    ENTER();
+    REQUIRE(bytes && properties, INVALID_VALUE);
+    *bytes = GRANULARITY;
+    return SUCCESS;
+}
+
+/* Fabric memory needs an IMEX channel, and a GPU without one refuses it in this way (documented). */
+EXPORT Result cuMemCreate(UNUSED void *out, UNUSED size_t size, const AllocationProperties *properties, UNUSED uint64_t flags) {
+    ENTER();
+    return properties && properties->handle_types & FABRIC_HANDLE ? NOT_PERMITTED : unsupported("cuMemCreate");
+}
+
+/* The answer for any memory that cuMemCreate did not make (measured). */
 EXPORT Result cuMemRetainAllocationHandle(UNUSED void *out, UNUSED void *address) {
     ENTER();
     return INVALID_VALUE;

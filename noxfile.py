@@ -1,0 +1,89 @@
+# /// script
+# dependencies = ["nox>=2026.10.20", "pyyaml"]
+# ///
+
+import platform
+import shutil
+import sys
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent
+sys.path.insert(0, str(ROOT / "src"))  # a user's noxfile finds gpu_matrix installed
+
+from gpu_matrix.nox import add_sessions  # noqa: E402
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+
+GROUPS = nox.project.load_toml(ROOT / "pyproject.toml")
+OLDEST_AND_NEWEST = ["3.10", "3.14"]
+OLDEST_GLIBC = "2.17"
+
+add_sessions(install=["-e", "."])
+
+
+def install(session: nox.Session, group: str) -> None:
+    session.install("-e", ".", *nox.project.dependency_groups(GROUPS, group))
+
+
+@nox.session(default=False)
+def tests(session: nox.Session) -> None:
+    """Run the tests. They need no GPU."""
+    install(session, "test")
+    session.run("pytest", "--numprocesses=auto", "--dist=loadgroup", *session.posargs, interrupt_timeout=10)
+
+
+@nox.session(default=False, python=OLDEST_AND_NEWEST, venv_backend="uv|virtualenv")
+def versions(session: nox.Session) -> None:
+    """Run the unit tests and the shipped suites on the oldest and the newest Python."""
+    install(session, "test")
+    session.run("pytest", "-q", "tests/unit", "tests/integration/test_shipped_suites.py", "-m", "not slow")
+
+
+@nox.session(default=False)
+def lint(session: nox.Session) -> None:
+    """Run ruff on everything, strict mypy on the source, and actionlint and zizmor on the workflows."""
+    install(session, "lint")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+    workflows = [*map(str, ROOT.glob(".github/workflows/*.yml")), "src/gpu_matrix/commands/templates/workflow.yml"]
+    session.run("zizmor", "--offline", "--quiet", *workflows)
+    session.run("actionlint", *workflows, external=True)
+
+
+@nox.session(default=False)
+def wheel(session: nox.Session) -> None:
+    """Build a manylinux wheel, which installs with no compiler, into dist/. `-- aarch64` cross-builds."""
+    session.install("auditwheel", "build", "ziglang")
+    machine = session.posargs[0] if session.posargs else platform.machine()
+    tag = f"manylinux_{OLDEST_GLIBC.replace('.', '_')}_{machine}"
+    compiler = f"python -m ziglang cc -target {machine}-linux-gnu.{OLDEST_GLIBC}"
+    zig = Path(session.bin).parent.glob("lib/python*/site-packages/ziglang/zig")
+    compiler = compiler.replace("python -m ziglang", str(next(zig, "zig")))
+    # By way of an sdist, so that this checkout's own libraries are left alone.
+    out = Path(session.create_tmp(), "dist")
+    shutil.rmtree(out, ignore_errors=True)
+    session.run("python", "-m", "build", "--outdir", out, env={"CC": compiler, "GPU_MATRIX_WHEEL_PLATFORM": tag})
+    for built in out.glob("*.whl"):
+        if tag not in str(session.run("auditwheel", "show", built, silent=True)).replace("\n", ""):
+            session.log("auditwheel finds the wheel more portable than its tag, or less")
+        (ROOT / "dist").mkdir(exist_ok=True)
+        shutil.copy(built, ROOT / "dist")
+
+
+@nox.session(default=False)
+def benchmark(session: nox.Session) -> None:
+    """Time gpu-matrix against nox, tox and CTest."""
+    install(session, "benchmark")
+    session.run("python", "ci/benchmark.py", *session.posargs)
+
+
+@nox.session(default=False)
+def schema(session: nox.Session) -> None:
+    """Write docs/matrix.schema.json from the models."""
+    session.install("-e", ".")
+    with (ROOT / "docs" / "matrix.schema.json").open("w") as file:
+        session.run("python", "-m", "gpu_matrix.config.schema", stdout=file)
