@@ -26,11 +26,6 @@ def _leads_there(host: Host, seen: Sighting, indices: Sequence[int]) -> bool:
     return any(index < len(listed) and listed[index] == seen.use.uuid for index in indices)
 
 
-def _ordinals(seen: Sighting) -> Sequence[int]:
-    # A child that was handed a parent's ordinal as its mask has only ordinal 0 itself.
-    return range(len(seen.trial.cell.gpus)) if seen.use.api == "cuda" else list(seen.computes_on) or [0]
-
-
 def _numbers(seen: Sighting) -> Sequence[int]:
     return mask_numbers(seen.trial.cell.mask if seen.use.api == "cuda" else seen.use.mask) or []
 
@@ -46,6 +41,6 @@ def fitting_rules(host: Host, sightings: Sequence[Sighting]) -> set[Fit]:
     if any(each.kind for each in numbered) and all(_leads_there(host, each, _numbers(each)) for each in numbered):
         fits.add(Fit("mask-number-as-index"))
     beyond_zero = any(not _leads_there(host, each, [0]) for each in seen)
-    if beyond_zero and all(_leads_there(host, each, _ordinals(each)) for each in seen):
+    if beyond_zero and all(_leads_there(host, each, list(each.computes_on) or [0]) for each in seen):
         fits.add(Fit("ordinal-as-index"))
     return fits

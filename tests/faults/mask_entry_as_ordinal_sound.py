@@ -1,0 +1,5 @@
+"""The sound twin of mask_entry_as_ordinal.py."""
+
+import kit
+
+kit.compute(0)

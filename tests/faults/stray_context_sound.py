@@ -1,0 +1,5 @@
+"""The sound twin of stray_context.py."""
+
+import kit
+
+kit.compute(kit.cuda_count() - 1)

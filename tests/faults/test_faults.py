@@ -1,0 +1,96 @@
+"""Each fault from the field, and its sound twin, under `quick`. docs/findings.md has the same table."""
+
+import functools
+import json
+import random
+from pathlib import Path
+
+import pytest
+from support import Project
+
+HERE = Path(__file__).parent
+HIDDEN, NVML, CUDA, MASK = "graphics-on-hidden-gpu", "nvml-on-hidden-gpu", "cuda-on-hidden-gpu", "mask-dependent"
+SEVERAL = ["b300x8", "shuffled8", "pair", "mixed", "software-first", "random-1", "random-2"]
+DECOYS = [*SEVERAL, "decoy"]
+SHUFFLED = ["shuffled8", "pair", "mixed", "software-first", "random-1", "random-2", "decoy"]
+
+# The program, then its (kind, rule, axis) on each host that can expose it. On any other it has no finding.
+EXPECTED = {
+    "default_device": dict.fromkeys(DECOYS, (HIDDEN, "fixed-index", None))
+    | {"software-first": ("graphics-on-software", "fixed-index", None)},
+    "mask_number_as_egl_index": dict.fromkeys(SHUFFLED, (HIDDEN, "mask-number-as-index", None)),
+    "ordinal_as_egl_index": dict.fromkeys(SEVERAL, (HIDDEN, "ordinal-as-index", None))
+    | {"decoy": (HIDDEN, "fixed-index", None), "software-first": ("graphics-cuda-split", "ordinal-as-index", None)},
+    "software_entry": {"software-first": ("graphics-on-software", "fixed-index", None)},
+    "ordinal_as_nvml_index": dict.fromkeys(SEVERAL, (NVML, "ordinal-as-index", None))
+    | {"decoy": (NVML, "fixed-index", None)},
+    "nvml_count_as_cuda_count": dict.fromkeys(DECOYS, (MASK, None, "count")),
+    "cuda_order_as_pci_order": dict.fromkeys(["mixed", "random-1", "random-2"], (NVML, "mask-number-as-index", None)),
+    "integer_only_parser": dict.fromkeys([*DECOYS, "single"], (MASK, None, "form")),
+    "full_uuid_only": dict.fromkeys([*DECOYS, "single"], (MASK, None, "form")),
+    "empty_or_invalid_entry": dict.fromkeys([*DECOYS, "single"], (MASK, None, "form")),
+    "order_discarded": dict.fromkeys(SEVERAL, (MASK, None, "order")),
+    "child_mask_replaces_parent": dict.fromkeys(SEVERAL, (CUDA, None, None))
+    | {"decoy": (CUDA, "fixed-index", None)},
+    "mask_entry_as_ordinal": dict.fromkeys(DECOYS, (MASK, None, "gpu")) | {"single": (MASK, None, "form")},
+    "mask_set_too_late": dict.fromkeys(SEVERAL, ("mask-set-too-late", None, None)),
+    "rank_as_ordinal": dict.fromkeys(SEVERAL, (MASK, None, "count"))
+    | dict.fromkeys(["single", "decoy"], ("always-fails", None, None)),
+    "stray_context": dict.fromkeys(SEVERAL, ("stray-cuda-context", None, None)),
+    "minor_as_nvml_index": dict.fromkeys(["random-1", "random-2"], (NVML, None, None)),
+}
+OPTED_IN = {
+    "full_uuid_only": {"forms": ["index", "uuid", "uuid-prefix"]},
+    "empty_or_invalid_entry": {"options": ["empty", "truncated"]},
+    "stray_context": {"max_cuda_contexts": 1},
+}
+PROGRAMS = [*EXPECTED, *sorted(path.stem for path in HERE.glob("*_sound.py"))]
+HOSTS = [pytest.param(host, marks=pytest.mark.xdist_group(f"faults-{host}")) for host in [*DECOYS, "single"]]
+
+
+def random_profile(seed):
+    draw = random.Random(seed)
+    count = draw.randint(4, 6)
+    speeds, minors, egl = (draw.sample(range(count), count) for _ in range(3))
+    return {"gpus": [{"speed": speed, "minor": minor} for speed, minor in zip(speeds, minors, strict=True)], "egl": egl}
+
+
+@pytest.fixture(scope="session")
+def report_on(tmp_path_factory):
+    @functools.cache
+    def run(host):
+        project = Project(tmp_path_factory.mktemp(host))
+        suites = {
+            name: {"command": ["python", str(HERE / f"{name}.py")], **OPTED_IN.get(name.removesuffix("_sound"), {})}
+            for name in PROGRAMS
+        }
+        # One nvidia-smi for each GPU in each cell is slow, and one mask that hides some is enough.
+        suites["surveys_with_nvidia_smi_sound"]["masks"] = ["0"]
+        project.write("matrix.yaml", json.dumps({"suites": suites}))
+        if host.startswith("random"):
+            host = project.write("profile.yaml", json.dumps(random_profile(host)))
+        return project.run("--host", "decoy", inside="simulated:single") if host == "decoy" else project.run_on(host)
+
+    return lambda host: run(host).report
+
+
+@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_finding(report_on, program, host):
+    report, expected = report_on(host), EXPECTED.get(program, {}).get(host)
+    found = [(each["kind"], each["rule"], each["axis"]) for each in report["findings"] if each["suite"] == program]
+    assert found == ([expected] if expected else [])
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_every_failed_cell_belongs_to_a_finding_and_every_sound_cell_passes(report_on, host):
+    report = report_on(host)
+    explained = {cell for finding in report["findings"] for cell in finding["cells"]}
+    for cell in report["cells"]:
+        assert cell["status"] in ("passed", "not-covered") or (cell["id"] in explained and cell["suite"] in EXPECTED)
+    assert report["problems"] == []
+
+
+def test_every_fault_has_a_sound_twin_and_a_row_in_the_docs():
+    docs = (HERE.parents[1] / "docs" / "findings.md").read_text()
+    assert [name for name in EXPECTED if f"{name}_sound" not in PROGRAMS or f"`{name}`" not in docs] == []
