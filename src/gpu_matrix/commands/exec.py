@@ -25,7 +25,7 @@ from gpu_matrix.run.process import Kept
 from gpu_matrix.run.records import Result
 from gpu_matrix.terms import Environment, Uuid
 from gpu_matrix.witness.evidence import read_evidence
-from gpu_matrix.witness.loading import watch
+from gpu_matrix.witness.loading import EVENTS, watch
 
 _FROM_TERMINAL = 0x80  # si_code SI_KERNEL
 
@@ -70,11 +70,11 @@ def _take(leases: Leases, gpus: frozenset[Uuid]) -> None:
         time.sleep(POLL_SECONDS)
 
 
-def _run(command: list[str], env: Environment, leases: list[int]) -> int:
+def _run(command: list[str], env: Environment, leases: list[int], tmpdir: str = "") -> int:
     """Passes signals on, except the terminal's, which reach the command by themselves."""
     handled = {*SIGNALS, signal.SIGQUIT, signal.SIGCHLD}
     signal.pthread_sigmask(signal.SIG_BLOCK, handled)
-    process = Kept(command, env, leases=leases, tmpdir=env["TMPDIR"])
+    process = Kept(command, env, leases=leases, tmpdir=tmpdir)
     while not process.has_ended():
         sent = signal.sigwaitinfo(handled)
         if sent.si_signo != signal.SIGCHLD and sent.si_code != _FROM_TERMINAL:
@@ -96,8 +96,10 @@ def main(options: Namespace) -> int:
     Cancellation()
     if not options.command:
         raise UsageError("give the command after --, as in: gpu-matrix exec -- python render.py")
-    machine = discover(options.host or "auto")
-    if not options.host and machine.host.mode != "real":
+    # As a fix, or inside a cell, the command wants the machine as it is.
+    nested = EVENTS in os.environ and options.host in (None, "auto", "real")
+    machine = discover(options.host or "auto", decoys=options.slot is not None or not (nested or options.align))
+    if not options.host and not nested and machine.host.mode != "real":
         _warn(describe_host(machine.host))
     for problem in machine.problems + machine.graphics_problems:
         _warn(problem)
@@ -110,11 +112,14 @@ def main(options: Namespace) -> int:
         env |= pointing_at(egl_index_in(env, 0))
     gpus = frozenset() if options.mask is None else machine.physical(cell.gpus)
     _take(leases, gpus)
+    env[INHERITED] = leases.for_children(gpus)
+    if nested and options.slot is None:  # the outer gpu-matrix goes on watching
+        return _run(options.command, env, leases.descriptors(gpus))
     # The events are in the command's TMPDIR, which is removed even if we are killed. We read them by descriptor.
-    env |= {INHERITED: leases.for_children(gpus), "GPU_MATRIX_CELL": "exec", "TMPDIR": tempfile.mkdtemp(prefix="gpu-matrix-")}
+    env |= {"GPU_MATRIX_CELL": "exec", "TMPDIR": tempfile.mkdtemp(prefix="gpu-matrix-")}
     env.setdefault("GPU_MATRIX_FACTS", os.devnull)
     with Path(env["TMPDIR"], ".gpu-matrix-events").open("x") as events:
         watch(env, Path(events.name))
-        code = _run(options.command, env, leases.descriptors(gpus))
+        code = _run(options.command, env, leases.descriptors(gpus), env["TMPDIR"])
         _tell_what_was_seen(Path(f"/proc/self/fd/{events.fileno()}"), machine, cell, slot)
     return code

@@ -7,6 +7,7 @@ from argparse import Namespace
 from gpu_matrix.commands.setup import find_host, plan_cells, read_config
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import ExitCode
+from gpu_matrix.plan.cell import plan_notes
 from gpu_matrix.report import github
 from gpu_matrix.report.json_report import cell_json, host_json, stream
 from gpu_matrix.report.terminal import columns, say
@@ -37,7 +38,7 @@ def main(options: Namespace) -> int:
         return ExitCode.OK
     machine = find_host(options, config)
     plan = plan_cells(options, config, machine)
-    notes = [f"{brief.name}: {note}" for brief in plan.briefs for note in brief.notes]
+    notes = plan_notes(plan.briefs)
     if options.json:
         sys.stdout.writelines(stream({"host": host_json(machine.host), "notes": notes, "cells": map(cell_json, plan.cells)}))
         return ExitCode.OK

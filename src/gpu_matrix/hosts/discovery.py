@@ -16,8 +16,8 @@ from gpu_matrix.standin.layers import DecoyState, Simulation, remove_decoys
 from gpu_matrix.terms import FASTEST_FIRST, MASK, ORDER, ORDERS, Environment, NvmlIndex
 
 
-def discover(spec: str, folder: Path = Path()) -> Machine:
-    """A profile file in `spec` is looked for in `folder`."""
+def discover(spec: str, folder: Path = Path(), *, decoys: bool = True) -> Machine:
+    """A profile file in `spec` is looked for in `folder`. Without `decoys`, a single GPU gets none unless `spec` asks."""
     try:
         mode, _, profile = check_host(spec).partition(":")
     except ValueError as error:
@@ -40,7 +40,7 @@ def discover(spec: str, folder: Path = Path()) -> Machine:
         return _inherit_decoys(machine, answers, outer, slot_mask)
     # Without NVIDIA's EGL there is nothing for decoys to stand on, and suites that only compute still run.
     one_gpu = len(machine.host.allocation) == 1 and not machine.graphics_problems and not machine.problems
-    if mode == "decoy" or (mode != "real" and one_gpu):
+    if mode == "decoy" or (mode != "real" and one_gpu and decoys):
         return _with_decoys(machine, answers, profile or DEFAULT_PROFILE)
     return machine
 

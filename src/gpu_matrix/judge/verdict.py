@@ -8,7 +8,7 @@ from gpu_matrix.hosts.model import Host
 from gpu_matrix.judge.finding import Case, Finding, Trial, matching
 from gpu_matrix.judge.signals import never_stated
 from gpu_matrix.judge.suite import judge_suite
-from gpu_matrix.plan.cell import Cell
+from gpu_matrix.plan.cell import Cell, plan_notes
 from gpu_matrix.run.records import Header, Run
 from gpu_matrix.terms import FAILURES, TESTED, Kind
 
@@ -107,11 +107,11 @@ def judge(run: Run) -> Verdict:
         whole = bool(case.trials) and not header.chosen_cells and all(each.result.status in TESTED for each in trials)
         _accept(case, findings, verdict, whole=whole)
         _account_for_cells(run, case, [cell for cell in by_suite[brief.name] if not cell.follow_up], verdict)
-        verdict.notes += [f"{brief.name}: {note}" for note in brief.notes if not header.chosen_cells]
         for finding in findings:
             finding.reproduce = _reproduce(header, finding)
         verdict.findings += findings
         verdict.follow_ups += [] if header.chosen_cells else _follow_ups(run, case, findings)
+    verdict.notes += [] if header.chosen_cells else plan_notes(header.suites)
     if host.mode != "decoy" and len(host.allocation) < len(host.gpus):
         verdict.notes.append(
             f"your own mask leaves {len(host.allocation)} of {len(host.gpus)} GPUs visible, "

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from gpu_matrix.config.matrix import Known, Same, Suite
 from gpu_matrix.hosts.model import Host, form_of, mask_numbers
@@ -45,13 +46,22 @@ class Brief:
     same: tuple[Same, ...] = ()
     exclude: tuple[dict[str, tuple[str | None, ...]], ...] = ()
     max_cuda_contexts: int | None = None
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
     """What the plan cannot show on this host."""
 
     @staticmethod
     def of(name: str, suite: Suite, host: Host) -> "Brief":
         order = suite.env.get(ORDER, host.order) or FASTEST_FIRST
         return Brief(name, order, bool(suite.masks), suite.expect, suite.known, suite.same, suite.exclude, suite.max_cuda_contexts)
+
+
+def plan_notes(briefs: Iterable[Brief]) -> list[str]:
+    """Each note once, after the suites that it holds for."""
+    suites: dict[str, list[str]] = {}
+    for brief in briefs:
+        for note in brief.notes:
+            suites.setdefault(note, []).append(brief.name)
+    return [f"{', '.join(names)}: {note}" for note, names in suites.items()]
 
 
 def _digest(text: str) -> str:

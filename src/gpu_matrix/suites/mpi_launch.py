@@ -29,17 +29,18 @@ FAST_PATHS = ("smcuda", "ucx:cuda_ipc")
 
 
 def _open_mpi() -> tuple[str, dict[str, str]]:
-    """mpirun, and what points mpi4py at the same build."""
+    """mpirun, and the defaults that suit its build."""
     mpirun, ompi_info = shutil.which("mpirun"), shutil.which("ompi_info")
     if not mpirun or not ompi_info:
         transport.give_up("there is no Open MPI on PATH. Install conda-forge's openmpi, or a build made with --with-cuda.")
     about = subprocess.run([ompi_info, "--parsable", "--all"], capture_output=True, text=True, errors="replace").stdout
-    transport.state("version", "".join(re.findall(r"^ompi:version:full:(.*)", about, re.MULTILINE)))
+    transport.state("version", version := "".join(re.findall(r"^ompi:version:full:(.*)", about, re.MULTILINE)))
     if "mpi_built_with_cuda_support:value:true" not in about:
         transport.give_up(f"{mpirun} was built with no CUDA support. conda-forge's openmpi has it.")
     folders = [*re.findall(r"^path:libdir:(.*)", about, re.MULTILINE), Path(mpirun).resolve().parents[1] / "lib"]
     libraries = [library for folder in folders for library in sorted(Path(folder).glob("libmpi.so*"))]
-    return mpirun, {"MPI4PY_LIBMPI": str(libraries[0])} if libraries else {}
+    shared_memory = "vader" if version.startswith(("3.", "4.")) else "sm"
+    return mpirun, {"OMPI_MCA_btl": f"self,{shared_memory},smcuda"} | {"MPI4PY_LIBMPI": str(each) for each in libraries[:1]}
 
 
 def _loopback_only() -> list[str]:
@@ -59,8 +60,8 @@ def chosen_transport(output: str) -> str:
 
 
 def main() -> int:
-    mpirun, library = _open_mpi()
-    env = UCX_DEFAULTS | library | dict(os.environ) | SETTINGS
+    mpirun, defaults = _open_mpi()
+    env = UCX_DEFAULTS | defaults | dict(os.environ) | SETTINGS
     if not transport.ON_HARDWARE:  # as in ucx_self.py
         env |= {"UCX_MEMTYPE_CACHE": "n", "UCX_MEM_CUDA_HOOK_MODE": "none"}
     ranks = ["-n", "2", "--host", "localhost:2", "--oversubscribe", "--bind-to", "none", sys.executable, str(Path(__file__).with_name("mpi_rank.py"))]

@@ -44,7 +44,6 @@ mpi:
   install: [mpi4py>=4.1, cuda-bindings>=12.8]
   env:
     OMPI_MCA_pml: ob1
-    OMPI_MCA_btl: self,sm,smcuda
     OMPI_MCA_opal_cuda_support: 1  # conda-forge's build has it, turned off
   gpus: [1, 2]
   forms: [index]

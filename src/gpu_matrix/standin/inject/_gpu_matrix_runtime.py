@@ -18,8 +18,6 @@ from typing import Any
 
 from cuda.bindings import driver as cu
 
-# These never start the runtime, so NVIDIA's own versions work.
-UNTOUCHED = {"cudaGetErrorName", "cudaGetErrorString", "cudaCreateChannelDesc"}
 ARRAY, UNIFIED = cu.CUmemorytype.CU_MEMORYTYPE_ARRAY, cu.CUmemorytype.CU_MEMORYTYPE_UNIFIED
 NOT_SUPPORTED = 801
 PROPERTIES = {  # cudaDeviceProp's members, by CUdevice_attribute
@@ -124,6 +122,12 @@ def _last_error(clear: bool) -> tuple[Any]:
     return (rt.cudaError_t(error),)
 
 
+def _error_text(code: int) -> bytes:
+    with contextlib.suppress(ValueError, _Failed):
+        return bytes(_ok(cu.cuGetErrorString(cu.CUresult(code))))
+    return str(rt.cudaError_t(code).name).encode()
+
+
 def _resources(count: int, resource: Any, stream: Any, call: str) -> None:
     _in_context(call, count, cu.CUgraphicsResource(int(resource)), _address(stream))
 
@@ -207,7 +211,7 @@ def _as_runtime_call(outputs: int, body: Callable[..., Any]) -> Callable[..., tu
         except _Failed as failure:
             [_thread.error] = failure.args
             return (rt.cudaError_t(_thread.error), *[None] * outputs)
-        return (rt.cudaError_t(0), *(value if outputs > 1 else [value][:outputs]))
+        return (rt.cudaError_t(0), *(value if isinstance(value, tuple) else () if value is None else (value,)))
 
     return call
 
@@ -220,17 +224,21 @@ def _unsupported(name: str, *arguments: Any, **keywords: Any) -> None:
 
 
 def _count_outputs(function: Any) -> int:
-    """From the Returns section of cuda-python's docstring."""
-    returns = (function.__doc__ or "").partition("Returns")[2].partition("See Also")[0]
-    return len(re.findall(r"^\s*\w+ : ", returns, re.MULTILINE))
+    """How many Nones follow an error, by the Returns section of cuda-python's docstring."""
+    returns = re.search(r"^ *Returns\n *-+\n(.*?)(^ *\w[\w ]*\n *-+\n|\Z)", function.__doc__ or "", re.MULTILINE | re.DOTALL)
+    return len(re.findall(r"^ *\w+ : ", returns[1], re.MULTILINE)) if returns else 0
 
 
 def serve(runtime: Any) -> None:
     global rt
     rt, calls = runtime, _calls()
     for name, function in list(vars(runtime).items()):
-        if re.match("cuda[A-Z]", name) and callable(function) and not isinstance(function, type) and name not in UNTOUCHED:
+        if re.match("cuda[A-Z]", name) and callable(function) and not isinstance(function, type):
             body = calls.get(name) or functools.partial(_unsupported, name)
             setattr(runtime, name, functools.wraps(function)(_as_runtime_call(_count_outputs(function), body)))
+    # Even these would start NVIDIA's runtime, whose refusal would then be blamed for a test's own failure.
+    success = runtime.cudaError_t(0)
+    runtime.cudaGetErrorName = lambda error: (success, runtime.cudaError_t(int(error)).name.encode())
+    runtime.cudaGetErrorString = lambda error: (success, _error_text(int(error)))
     runtime.cudaGetLastError = lambda: _last_error(clear=True)
     runtime.cudaPeekAtLastError = lambda: _last_error(clear=False)
