@@ -7,6 +7,7 @@ CC and CFLAGS are honoured. GPU_MATRIX_WHEEL_PLATFORM sets the wheel's platform 
 import hashlib
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -50,7 +51,8 @@ def _targets() -> list[tuple[str, list[str]]]:
 
 def _write_call_lists(folder: Path) -> None:
     for listing in STANDIN.glob("*_calls.txt"):
-        names = listing.read_text().partition("\n")[2].split()
+        listed = listing.read_text().partition("\n")[2].split()
+        names = sorted({*listed, *(re.sub(r"_v\d$", "", name) for name in listed)})  # first versions are exported too
         (folder / listing.name).with_suffix(".h").write_text("".join(f"CALL({name})\n" for name in names))
 
 

@@ -84,8 +84,8 @@ def _account_for_cells(run: Run, case: Case, planned: list[Cell], verdict: Verdi
             "A program inside a container, or started with an empty environment, is not watched."
         )
     for api in sorted({api for trial in case.trials for api in trial.result.unwatched}):
-        how = "only as far as NVML's process lists showed them" if case.host.mode == "real" else "not at all on this host"
-        verdict.notes.append(f"{name}: it loaded a {api} driver, whose contexts are not watched directly, and {how}")
+        how = "were watched only through NVML's process lists, which miss short ones" if case.host.mode == "real" else "were not watched"
+        verdict.notes.append(f"{name}: its {api} contexts {how}")
 
 
 def _follow_ups(run: Run, case: Case, findings: list[Finding]) -> list[Cell]:

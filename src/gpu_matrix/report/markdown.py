@@ -36,7 +36,7 @@ def _cells(section: Section) -> Iterator[str]:
     host = section.host
     for suite, rows in section.by_suite().items():
         counts, shown = section.contexts[suite], text.most_notable(rows, MOST_ROWS)
-        heading = ["cell", "mask", *(f"GPU {gpu.nvml_index}" for gpu in host.gpus), "software", "status"]
+        heading = ["cell", "mask", *text.places(host).values(), "status"]
         body = [[row.id, text.short_mask(row.cell.mask), *text.marks(host, row), row.result.status] for row in shown]
         yield f"### {_plain(suite)}\n\n{counts['graphics']} GL and {counts['cuda']} CUDA contexts seen.\n\n"
         yield _table([heading, *body]) + (f"And {len(rows) - len(shown)} more cells.\n\n" if rows[len(shown) :] else "")

@@ -41,13 +41,8 @@ def _grid(section: Section, suite: str, rows: list[Row]) -> None:
     host, counts, shown = section.host, section.contexts[suite], text.most_notable(rows, MOST_ROWS)
     say()
     say(f"{text.one_line(suite)}: {counts['graphics']} GL and {counts['cuda']} CUDA contexts seen", "bold")
-    marks = [text.marks(host, row) for row in shown]
-    names = [f"GPU{gpu.nvml_index}" for gpu in host.gpus] + (["software"] if any(each[-1] for each in marks) else [])
-    body = [
-        [row.id, text.short_mask(row.cell.mask), *(mark or "." for mark in its[: len(names)]), row.result.status]
-        for row, its in zip(shown, marks, strict=True)
-    ]
-    heading, *lines = columns([["cell", "mask", *names, "status"], *body], "  ")
+    body = [[row.id, text.short_mask(row.cell.mask), *(mark or "." for mark in text.marks(host, row)), row.result.status] for row in shown]
+    heading, *lines = columns([["cell", "mask", *text.places(host).values(), "status"], *body], "  ")
     say(heading, "dim")
     for row, line in zip(shown, lines, strict=True):
         say(line, _style(row))

@@ -9,6 +9,7 @@ from gpu_matrix.judge.finding import Finding
 from gpu_matrix.judge.strays import sightings
 from gpu_matrix.judge.finding import Trial
 from gpu_matrix.report.model import Row
+from gpu_matrix.terms import Uuid
 
 LEGEND = "digit: the GPU's CUDA ordinal. g, c: a GL or CUDA context. G!, C!, N!: a context or NVML read in the wrong place."
 # Controls, line separators, direction overrides, lone surrogates, and what XML forbids.
@@ -58,16 +59,23 @@ def some(items: Sequence[str], most: int = 5) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most} more" if items[most:] else "")
 
 
+def places(host: Host) -> dict[Uuid | None, str]:
+    """The columns of a cells-by-GPU grid."""
+    columns: dict[Uuid | None, str] = {gpu.uuid: f"GPU{gpu.nvml_index}" for gpu in host.gpus}
+    if host.real_uuid and host.real_uuid not in columns:
+        columns[host.real_uuid] = "bare"
+    return columns | ({None: "software"} if any(entry.uuid is None for entry in host.egl) else {})
+
+
 def marks(host: Host, row: Row) -> list[str]:
-    """For each GPU and then for software, what the cell saw and did there. See LEGEND."""
+    """For each place, what the cell saw and did there. See LEGEND."""
     letters: dict[object, set[str]] = {}
     for seen in sightings(host, Trial(row.cell, row.result), None):
         if seen.kind or seen.use.api != "nvml":
             letter = seen.use.api[0]
             letters.setdefault(seen.use.uuid, set()).add(f"{letter.upper()}!" if seen.kind else letter)
-    columns = [*(gpu.uuid for gpu in host.gpus), None]
     ordinals = {uuid: str(ordinal) for ordinal, uuid in enumerate(row.cell.gpus)}
-    return [(ordinals.get(uuid, "") if uuid else "") + "".join(sorted(letters.get(uuid, ()), reverse=True)) for uuid in columns]
+    return [(ordinals.get(uuid, "") if uuid else "") + "".join(sorted(letters.get(uuid, ()), reverse=True)) for uuid in places(host)]
 
 
 def most_notable(rows: list[Row], most: int) -> list[Row]:

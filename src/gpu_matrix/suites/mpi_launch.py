@@ -33,7 +33,9 @@ def _open_mpi() -> tuple[str, dict[str, str]]:
     mpirun, ompi_info = shutil.which("mpirun"), shutil.which("ompi_info")
     if not mpirun or not ompi_info:
         transport.give_up("there is no Open MPI on PATH. Install conda-forge's openmpi, or a build made with --with-cuda.")
-    about = subprocess.run([ompi_info, "--parsable", "--all"], capture_output=True, text=True, errors="replace").stdout
+    asked = subprocess.run([ompi_info, "--parsable", "--all"], capture_output=True, text=True, errors="replace")
+    if not (about := asked.stdout):
+        transport.give_up(f"{ompi_info} does not work: {asked.stderr[-300:]}")
     transport.state("version", version := "".join(re.findall(r"^ompi:version:full:(.*)", about, re.MULTILINE)))
     if "mpi_built_with_cuda_support:value:true" not in about:
         transport.give_up(f"{mpirun} was built with no CUDA support. conda-forge's openmpi has it.")

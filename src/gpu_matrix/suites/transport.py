@@ -2,8 +2,9 @@
 
 import os
 import random
+import statistics
 import sys
-import time
+import timeit
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -56,8 +57,6 @@ def check_arrival(address: int) -> None:
 def measure(transfer: Callable[[], object], *, report: bool = True) -> None:
     """A simulated GPU's speed would mean nothing."""
     if ON_HARDWARE:
-        started = time.perf_counter()
-        for _ in range(TIMED_TRANSFERS):
-            transfer()
+        seconds = statistics.median(timeit.repeat(transfer, repeat=TIMED_TRANSFERS, number=1))
         if report:
-            state("bandwidth", f"{SIZE * TIMED_TRANSFERS / (time.perf_counter() - started) / 1e9:.2f}")
+            state("bandwidth", f"{SIZE / seconds / 1e9:.2f}")

@@ -12,6 +12,7 @@ from gpu_matrix.terms import Api, CudaOrdinal, Uuid
 
 Outcome: TypeAlias = Literal["passed", "failed", "skipped"]
 LONGEST_LINE = 1 << 20
+_RENDERER = re.compile(rf".*/({'|'.join(SELECTORS)})/(?!tests?/|examples?/)")
 _INSTALLED = re.compile(r"/(site|dist)-packages/|/lib(64)?/python\d[^/]*/|^<|/bin/py\.?test$")
 
 
@@ -113,11 +114,11 @@ class _Reader:
 
     def stack(self, event: dict[str, Any]) -> None:
         frames = [(event[key], event.get(f"line{key[4:]}")) for key in sorted(event) if key.startswith("file")]
-        own = (f"{file.removeprefix(f'{self.folder}/')}:{line}" for file, line in frames if not _INSTALLED.search(file))
-        site = next(own, None)
-        packages = [match[1] for file, _ in frames if (match := re.search(r"-packages/(\w+)", file))]
+        libraries = [match[1] if (match := _RENDERER.search(file)) else None for file, _ in frames]
+        own = [frame for frame, name in zip(frames, libraries, strict=True) if not name and not _INSTALLED.search(frame[0])]
+        site = f"{own[0][0].removeprefix(f'{self.folder}/')}:{own[0][1]}" if own else None
         # glcontext is moderngl's back end, and people know the outer name.
-        library = next((name for name in sorted(packages, key="glcontext".__eq__) if name in SELECTORS), None)
+        library = min(filter(None, libraries), key="glcontext".__eq__, default=None)
         for position in self.awaiting_stack.pop(event["pid"], []):
             self.found.uses[position] = replace(self.found.uses[position], site=site, library=library)
 

@@ -103,7 +103,7 @@ def _copy_2d(source: tuple[Any, ...], target: tuple[Any, ...], width: int, heigh
 
 def _properties(device: int) -> Any:
     found = rt.cudaDeviceProp()
-    found.name = _started("cuDeviceGetName", 256, device).partition(b"\0")[0]
+    found.name = _started("cuDeviceGetName", 256, device).partition(b"\0")[0].ljust(256, b"\0")
     found.totalGlobalMem = _started("cuDeviceTotalMem", device)
     ctypes.memmove(found.uuid.getPtr(), _started("cuDeviceGetUuid", device).bytes, 16)
     for name, attribute in PROPERTIES.items():

@@ -159,3 +159,11 @@ static Result set_peer_access(Context *peer, bool enabled) {
 
 EXPORT Result cuCtxEnablePeerAccess(Context *peer, UNUSED unsigned flags) { return set_peer_access(peer, true); }
 EXPORT Result cuCtxDisablePeerAccess(Context *peer) { return set_peer_access(peer, false); }
+
+/* First versions whose signature never changed. */
+ALIAS(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2);
+ALIAS(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2);
+ALIAS(cuDevicePrimaryCtxSetFlags, cuDevicePrimaryCtxSetFlags_v2);
+ALIAS(cuCtxPushCurrent, cuCtxPushCurrent_v2);
+ALIAS(cuCtxPopCurrent, cuCtxPopCurrent_v2);
+ALIAS(cuCtxDestroy, cuCtxDestroy_v2);

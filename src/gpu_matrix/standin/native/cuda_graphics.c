@@ -128,3 +128,7 @@ EXPORT Result cuGLGetDevices_v2(unsigned *count, int *ordinals, unsigned room, U
     if (ordinals && room) *ordinals = ordinal_of(gpu);
     return SUCCESS;
 }
+
+/* First versions whose signature never changed. */
+ALIAS(cuGraphicsResourceSetMapFlags, cuGraphicsResourceSetMapFlags_v2);
+ALIAS(cuGLGetDevices, cuGLGetDevices_v2);

@@ -134,3 +134,6 @@ EXPORT Result cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     if (total_bytes) *total_bytes = total_memory(ordinal);
     return SUCCESS;
 }
+
+/* First versions whose signature never changed. */
+ALIAS(cuMemHostRegister, cuMemHostRegister_v2);

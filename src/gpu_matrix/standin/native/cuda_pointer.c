@@ -144,3 +144,6 @@ EXPORT Result cuIpcCloseMemHandle(DevicePointer address) {
     release(found);
     return SUCCESS;
 }
+
+/* First versions whose signature never changed. */
+ALIAS(cuIpcOpenMemHandle, cuIpcOpenMemHandle_v2);

@@ -132,3 +132,7 @@ EXPORT Result cuIpcOpenEventHandle(Handle **out, IpcEvent handle) {
     REQUIRE(memcmp(&handle, &shared_event, sizeof handle) == 0, INVALID_HANDLE);
     return create(out, EVENT, EVENT_INTERPROCESS | EVENT_DISABLE_TIMING, 0);
 }
+
+/* First versions whose signature never changed. */
+ALIAS(cuStreamDestroy, cuStreamDestroy_v2);
+ALIAS(cuEventDestroy, cuEventDestroy_v2);

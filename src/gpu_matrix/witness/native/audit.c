@@ -5,6 +5,8 @@ enum { NEWEST_AUDIT_VERSION = 2 };
 
 static bool is_cuda(Library library) { return is_named(library, "libcuda.so"); }
 static bool is_nvml(Library library) { return is_named(library, "libnvidia-ml.so"); }
+static bool is_egl_loader(Library library) { return is_named(library, "libEGL.") || is_named(library, "libEGL-"); }
+static bool is_nvidia_driver(Library library) { return is_named(library, "libGLX_nvidia.") || is_named(library, "libnvidia-"); }
 
 static void note_unwatched(const char *api) {
     Line line;
@@ -17,7 +19,8 @@ static void note_unwatched(const char *api) {
 void *hook(Library from, Library to, const char *name, void *real) {
     if (starts_with(name, "cu") && is_cuda(to) && !is_cuda(from)) return hook_cuda(to, name, real);
     if (starts_with(name, "nvml") && is_nvml(to) && !is_nvml(from)) return hook_nvml(to, name, real);
-    if (equal(name, "__egl_Main") && !is_named(from, "libEGL_")) return hook_egl_vendor(real);
+    if (equal(name, "__egl_Main") && is_egl_loader(from)) return hook_egl_vendor(real);
+    if (starts_with(name, "egl") && is_egl_loader(to) && is_nvidia_driver(from)) return hook_egl_for_driver(name, real);
     if (equal(name, "__glx_Main")) note_unwatched("GLX");
     if (equal(name, "vk_icdGetInstanceProcAddr")) note_unwatched("Vulkan");
     return real;

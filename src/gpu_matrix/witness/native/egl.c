@@ -12,6 +12,30 @@ typedef struct {
     CreateContext create_context;
 } Vendor;
 
+/* Without a display, NVIDIA's Vulkan driver makes an EGL context of its own when an instance is
+ * created (measured). The program did not choose that GPU, so such calls are marked and passed over. */
+static long driver_thread;
+static CreateContext loader_create_context;
+static EglGetProcAddress loader_address_of;
+
+static EGLContext create_for_driver(EGLDisplay display, void *config, EGLContext share, const EGLint *list) {
+    driver_thread = thread_id();
+    EGLContext context = loader_create_context(display, config, share, list);
+    driver_thread = 0;
+    return context;
+}
+
+static void *look_up_for_driver(const char *name) {
+    void *real = loader_address_of(name);
+    return real ? hook_egl_for_driver(name, real) : NULL;
+}
+
+void *hook_egl_for_driver(const char *name, void *real) {
+    if (equal(name, "eglCreateContext")) return loader_create_context = real, create_for_driver;
+    if (equal(name, "eglGetProcAddress")) return loader_address_of = real, look_up_for_driver;
+    return real;
+}
+
 /* EGL_CUDA_DEVICE_NV would start CUDA (measured), so the GPU is known by its UUID alone. */
 static void put_device(Line *line, const Vendor *vendor, EGLDisplay display) {
     EglQueryAttrib display_attribute = vendor->address_of("eglQueryDisplayAttribEXT");
@@ -34,7 +58,7 @@ static void put_device(Line *line, const Vendor *vendor, EGLDisplay display) {
 
 static EGLContext watch(const Vendor *vendor, EGLDisplay display, EGLContext context) {
     Line line;
-    if (context && begin(&line, "graphics")) {
+    if (context && driver_thread != thread_id() && begin(&line, "graphics")) {
         put_device(&line, vendor, display);
         /* The program's call succeeded, so any error now waiting is ours. */
         EGLint (*take_error)(void) = vendor->address_of("eglGetError");

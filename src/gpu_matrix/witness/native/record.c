@@ -36,7 +36,8 @@ void remember_events_file(void) {
     for (size_t n = 0; path && path[n] && n + 1 < sizeof events_file; n++) events_file[n] = path[n];
 }
 
-bool on_main_thread(void) { return libc.syscall(SYS_gettid) == libc.syscall(SYS_getpid); }
+long thread_id(void) { return find_libc() ? libc.syscall(SYS_gettid) : -1; }
+bool on_main_thread(void) { return thread_id() == libc.syscall(SYS_getpid); }
 
 static void append(Line *line, const char *text) {
     while (*text) line->text[line->used++] = *text++;

@@ -32,6 +32,7 @@ typedef struct {
     char text[LINE_BYTES];
 } Line;
 void remember_events_file(void);
+long thread_id(void);
 bool on_main_thread(void);
 bool begin(Line *, const char *event);
 void put_text(Line *, const char *key, const char *value);
@@ -46,3 +47,4 @@ void *hook(Library from, Library to, const char *name, void *real);
 void *hook_cuda(Library, const char *name, void *real);
 void *hook_nvml(Library, const char *name, void *real);
 void *hook_egl_vendor(void *real);
+void *hook_egl_for_driver(const char *name, void *real);
