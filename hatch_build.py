@@ -39,7 +39,9 @@ def _targets() -> list[tuple[str, list[str]]]:
     egl = ("egl_display.c", "egl_identity.c")
     return [
         _standin("simulated", "libcuda.so.1", "cuda_*.c", "gl_objects.c", "mask.c", "unsupported.c"),
-        _standin("simulated", "libnvidia-ml.so.1", "nvml_list.c", "nvml_simulated.c", "nvml_missing.c", "unsupported.c"),
+        _standin(
+            "simulated", "libnvidia-ml.so.1", "nvml_list.c", "nvml_simulated.c", "nvml_missing.c", "unsupported.c"
+        ),
         _standin("simulated", "libEGL_simulated.so", *egl, "egl_simulated.c"),
         _standin("decoy", "libnvidia-ml.so.1", "nvml_list.c", "nvml_decoy.c"),
         _standin("decoy", "libEGL_decoy.so", *egl, "egl_decoy.c"),

@@ -3,7 +3,7 @@
 # ///
 
 import platform
-import shutil
+import shlex
 import sys
 from pathlib import Path
 
@@ -18,7 +18,7 @@ nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 
 GROUPS = nox.project.load_toml(ROOT / "pyproject.toml")
-OLDEST_AND_NEWEST = ["3.10", "3.14"]
+OLDEST_AND_NEWEST = ["3.10", "3.15"]
 OLDEST_GLIBC = "2.17"
 
 add_sessions(install=["-e", "."])
@@ -56,22 +56,17 @@ def lint(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def wheel(session: nox.Session) -> None:
-    """Build a manylinux wheel, which installs with no compiler, into dist/. `-- aarch64` cross-builds."""
-    session.install("auditwheel", "build", "ziglang")
-    machine = session.posargs[0] if session.posargs else platform.machine()
+    """Build a manylinux wheel, which installs with no compiler, into dist/."""
+    session.install("auditwheel", "build", "patchelf", "ziglang")
+    machine = platform.machine()
     tag = f"manylinux_{OLDEST_GLIBC.replace('.', '_')}_{machine}"
-    compiler = f"python -m ziglang cc -target {machine}-linux-gnu.{OLDEST_GLIBC}"
-    zig = Path(session.bin).parent.glob("lib/python*/site-packages/ziglang/zig")
-    compiler = compiler.replace("python -m ziglang", str(next(zig, "zig")))
+    zig = next(Path(session.bin).parent.glob("lib/python*/site-packages/ziglang/zig"))
+    compiler = shlex.join([str(zig), "cc", "-target", f"{machine}-linux-gnu.{OLDEST_GLIBC}"])
     # By way of an sdist, so that this checkout's own libraries are left alone.
-    out = Path(session.create_tmp(), "dist")
-    shutil.rmtree(out, ignore_errors=True)
-    session.run("python", "-m", "build", "--outdir", out, env={"CC": compiler, "GPU_MATRIX_WHEEL_PLATFORM": tag})
-    for built in out.glob("*.whl"):
-        if tag not in str(session.run("auditwheel", "show", built, silent=True)).replace("\n", ""):
-            session.log("auditwheel finds the wheel more portable than its tag, or less")
-        (ROOT / "dist").mkdir(exist_ok=True)
-        shutil.copy(built, ROOT / "dist")
+    session.run("python", "-m", "build", env={"CC": compiler, "GPU_MATRIX_WHEEL_PLATFORM": tag})
+    built = max((ROOT / "dist").glob(f"*-{tag}.whl"), key=lambda path: path.stat().st_mtime)
+    # `repair` fails if a library needs a newer glibc than the tag says. Its output is not needed.
+    session.run("auditwheel", "repair", "--plat", tag, "--wheel-dir", session.create_tmp(), built)
 
 
 @nox.session(default=False)

@@ -1,8 +1,11 @@
 import pytest
 from hypothesis import HealthCheck, settings
+
 from support import Project
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 

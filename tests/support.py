@@ -14,7 +14,19 @@ import psutil
 ROOT = Path(__file__).parents[1]
 FAULTS = ROOT / "tests" / "faults"
 GPU_MATRIX = [str(Path(sys.executable).with_name("gpu-matrix"))]
-_DROPPED = ("CUDA_", "GITHUB_", "GPU_MATRIX_", "NOX", "PYTEST_", "SLURM_", "TOX_", "VIRTUAL_ENV", "CONDA_PREFIX", "DISPLAY", "CI")
+_DROPPED = (
+    "CUDA_",
+    "GITHUB_",
+    "GPU_MATRIX_",
+    "NOX",
+    "PYTEST_",
+    "SLURM_",
+    "TOX_",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "DISPLAY",
+    "CI",
+)
 
 PYGLET_TEST = """
     import pyglet
@@ -60,7 +72,10 @@ class Project:
         self.folder = folder
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
         self.env |= {"GPU_MATRIX_LEASE_DIR": str(folder / ".leases"), "PYTHONPATH": str(FAULTS)}
-        self.env |= {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        self.env |= {
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        }
 
     def write(self, name, text):
         path = self.folder / name

@@ -4,6 +4,7 @@ import os
 import sys
 
 from gpu_matrix.errors import HostError
+from gpu_matrix.inject._gpu_matrix_mujoco import use_ordinal_if_wanted
 from gpu_matrix.renderers import pointing_at
 from gpu_matrix.terms import MASK, EglIndex, Environment
 
@@ -17,7 +18,9 @@ def egl_index_in(env: Environment, ordinal: int) -> EglIndex:
     if not 0 <= ordinal < len(cuda.uuids):
         seen = cuda.error or f"{len(cuda.uuids)} visible"
         raise HostError(f"there is no CUDA device {ordinal} under {MASK}={env.get(MASK, '(unset)')} ({seen}).")
-    matches = [(not entry.cuda_extension, n) for n, entry in enumerate(answers.egl) if entry.uuid == cuda.uuids[ordinal]]
+    matches = [
+        (not entry.cuda_extension, n) for n, entry in enumerate(answers.egl) if entry.uuid == cuda.uuids[ordinal]
+    ]
     if not matches:
         raise HostError(
             f"EGL does not list CUDA device {ordinal} ({cuda.uuids[ordinal]}). `gpu-matrix devices` says why."
@@ -41,6 +44,7 @@ def align(ordinal: int = 0) -> int:
     """
     index = EglIndex(egl_index(ordinal))
     os.environ.update(pointing_at(index))
+    use_ordinal_if_wanted(str(ordinal))
     if pyglet := sys.modules.get("pyglet"):  # which read its variable when it was imported
         pyglet.options["headless_device"] = index
     return index

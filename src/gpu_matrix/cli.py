@@ -69,7 +69,9 @@ def _add_out(parser: argparse.ArgumentParser) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="gpu-matrix", description="Finds code that uses the wrong GPU when CUDA_VISIBLE_DEVICES is set.")
+    parser = _Parser(
+        prog="gpu-matrix", description="Finds code that uses the wrong GPU when CUDA_VISIBLE_DEVICES is set."
+    )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="name", metavar="COMMAND")
 
@@ -82,7 +84,9 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--jobs", "-j", type=lambda text: _whole_number(text, 1), metavar="N", help="most cells at once")
     run.add_argument("--resume", action="store_true", help="run only the cells that --out has no result for")
     run.add_argument("--failed", action="store_true", help="as --resume, and rerun the cells of its findings")
-    run.add_argument("--allow-outside", action="store_true", help="carry on after a context lands outside the allocation")
+    run.add_argument(
+        "--allow-outside", action="store_true", help="carry on after a context lands outside the allocation"
+    )
     run.add_argument("--runner", type=_runner, metavar="NAME", help="name this host, for merging and baselines")
     run.add_argument("--slurm", action="store_true", help="submit each shard as a Slurm job, wait, and merge")
     _add_comparing(run)
@@ -114,12 +118,16 @@ def build_parser() -> argparse.ArgumentParser:
     _add_comparing(merge)
 
     init = command("init", "write a starter matrix.yaml, noxfile and workflow, overwriting nothing")
-    init.add_argument("--source", metavar="URL", help="where they install gpu-matrix from; default: where this one came from")
+    init.add_argument(
+        "--source", metavar="URL", help="where they install gpu-matrix from; default: where this one came from"
+    )
     return parser
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
-    own, command = (list(words[: words.index("--")]), words[words.index("--") + 1 :]) if "--" in words else (list(words), [])
+    own, command = (
+        (list(words[: words.index("--")]), words[words.index("--") + 1 :]) if "--" in words else (list(words), [])
+    )
     if "--mask" in own[:-1]:  # argparse would take -1,0 for a flag
         at = own.index("--mask")
         own[at : at + 2] = [f"--mask={own[at + 1]}"]

@@ -24,7 +24,13 @@ def headless_window(index: int) -> Iterator[Any]:
     screen = _displays[index].get_default_screen()
     config = screen.get_best_config(pyglet.gl.Config(major_version=3, minor_version=3))
     window = pyglet.window.Window(
-        64, 64, visible=False, display=_displays[index], screen=screen, config=config, context=config.create_context(None)
+        64,
+        64,
+        visible=False,
+        display=_displays[index],
+        screen=screen,
+        config=config,
+        context=config.create_context(None),
     )
     try:
         window.switch_to()

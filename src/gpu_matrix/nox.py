@@ -46,7 +46,11 @@ def _passing_signals_on() -> Iterator[list[int]]:
                 return
         raise KeyboardInterrupt  # this kernel does not list children, so let nox end it
 
-    numbers = [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
+    numbers = [
+        n
+        for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN
+    ]
     before = [signal.signal(number, pass_on) for number in numbers]
     try:
         yield received
@@ -60,11 +64,23 @@ def _run(session: nox.Session, python: str, arguments: Sequence[str]) -> None:
     env = {"GPU_MATRIX_PARENT": str(os.getpid()), "GPU_MATRIX_LAUNCHER": launcher}
     with _passing_signals_on() as received:
         try:
-            session.run(python, "-m", "gpu_matrix", "run", *arguments, env=env, external=True, stderr=None, interrupt_timeout=GRACE_SECONDS)
+            session.run(
+                python,
+                "-m",
+                "gpu_matrix",
+                "run",
+                *arguments,
+                env=env,
+                external=True,
+                stderr=None,
+                interrupt_timeout=GRACE_SECONDS,
+            )
         except CommandFailed as failure:
             # nox would turn every failure into exit code 1.
             code = failure.return_code or 1
-            raise SystemExit(SIGNAL_BASE + received[0] if received else SIGNAL_BASE - code if code < 0 else code) from None
+            raise SystemExit(
+                SIGNAL_BASE + received[0] if received else SIGNAL_BASE - code if code < 0 else code
+            ) from None
 
 
 def add_sessions(config: str | os.PathLike[str] | None = None, *, install: Sequence[str] = ()) -> None:
@@ -82,7 +98,9 @@ def add_sessions(config: str | os.PathLike[str] | None = None, *, install: Seque
             _run(session, "python" if install else sys.executable, [*chosen, *arguments, *session.posargs])
 
         run.__doc__ = summary
-        nox.session(name=name, default=not arguments, venv_backend="uv|virtualenv" if install else "none", reuse_venv=True)(run)
+        nox.session(
+            name=name, default=not arguments, venv_backend="uv|virtualenv" if install else "none", reuse_venv=True
+        )(run)
 
     add("gpu-matrix", "Run the default suites under CUDA_VISIBLE_DEVICES permutations.")
     add("gpu-nightly", "Run every suite at `cover`, with today's sample of extra masks.", *NIGHTLY)

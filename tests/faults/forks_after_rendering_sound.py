@@ -2,9 +2,8 @@
 
 import os
 
-import kit
-
 import gpu_matrix
+import kit
 
 index = gpu_matrix.egl_index(0)
 kit.render(index)

@@ -37,7 +37,9 @@ def compute(ordinal):
 
 def compute_in_child(mask):
     code = "import kit; kit.compute(0)"
-    subprocess.run([sys.executable, "-c", code], env=os.environ | {MASK: mask}, cwd=os.path.dirname(__file__), check=True)
+    subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | {MASK: mask}, cwd=os.path.dirname(__file__), check=True
+    )
 
 
 def nvml_count():
@@ -51,7 +53,9 @@ def _nvml_handle(index):
 
 
 def nvml_uuids():
-    return [_nvml.nvmlDeviceGetUUID(_nvml_handle(index), _raw, 96) or _raw.value.decode() for index in range(nvml_count())]
+    return [
+        _nvml.nvmlDeviceGetUUID(_nvml_handle(index), _raw, 96) or _raw.value.decode() for index in range(nvml_count())
+    ]
 
 
 def nvml_index(ordinal):
@@ -94,6 +98,13 @@ def egl_index(ordinal):
 def render(index):
     display = c_void_p(_egl("eglGetPlatformDisplayEXT", 0x313F, egl_devices()[index], None, result=c_void_p))
     _egl("eglInitialize", display, None, None)
-    _egl("eglChooseConfig", display, (c_int * 5)(0x3033, 1, 0x3040, 8, 0x3038), byref(config := c_void_p()), 1, byref(c_int()))
+    _egl(
+        "eglChooseConfig",
+        display,
+        (c_int * 5)(0x3033, 1, 0x3040, 8, 0x3038),
+        byref(config := c_void_p()),
+        1,
+        byref(c_int()),
+    )
     _egl("eglBindAPI", 0x30A2)
     check(not _egl("eglCreateContext", display, config, None, None, result=c_void_p))

@@ -6,6 +6,7 @@ import random
 from pathlib import Path
 
 import pytest
+
 from support import Project
 
 HERE = Path(__file__).parent
@@ -30,8 +31,7 @@ EXPECTED = {
     "full_uuid_only": dict.fromkeys([*DECOYS, "single"], (MASK, None, "form")),
     "empty_or_invalid_entry": dict.fromkeys([*DECOYS, "single"], (MASK, None, "form")),
     "order_discarded": dict.fromkeys(SEVERAL, (MASK, None, "order")),
-    "child_mask_replaces_parent": dict.fromkeys(SEVERAL, (CUDA, None, None))
-    | {"decoy": (CUDA, "fixed-index", None)},
+    "child_mask_replaces_parent": dict.fromkeys(SEVERAL, (CUDA, None, None)) | {"decoy": (CUDA, "fixed-index", None)},
     "mask_entry_as_ordinal": dict.fromkeys(DECOYS, (MASK, None, "gpu")) | {"single": (MASK, None, "form")},
     "mask_set_too_late": dict.fromkeys(SEVERAL, ("mask-set-too-late", None, None)),
     "rank_as_ordinal": dict.fromkeys(SEVERAL, (MASK, None, "count"))

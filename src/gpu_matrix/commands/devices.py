@@ -21,12 +21,30 @@ def _print_lists(host: Host) -> None:
         index, entries = gpu["nvml_index"], [n for n, entry in enumerate(host.egl) if entry.uuid == gpu["uuid"]]
         egl = ", ".join(marked(n, index) + " (broken)" * host.egl[n].broken for n in entries) or "-"
         ordinal = "0 in its slot" if host.mode == "decoy" else marked(gpu["cuda_ordinal"], index).replace("-", "hidden")
-        rows.append([gpu["uuid"], gpu["name"], str(index), marked(gpu["minor"], index), marked(gpu["cuda_index"], index), egl, ordinal])
-    rows += [["-", "software or not NVIDIA", "-", "-", "-", str(n), "-"] for n, entry in enumerate(host.egl) if not entry.uuid]
+        rows.append(
+            [
+                gpu["uuid"],
+                gpu["name"],
+                str(index),
+                marked(gpu["minor"], index),
+                marked(gpu["cuda_index"], index),
+                egl,
+                ordinal,
+            ]
+        )
+    rows += [
+        ["-", "software or not NVIDIA", "-", "-", "-", str(n), "-"]
+        for n, entry in enumerate(host.egl)
+        if not entry.uuid
+    ]
     say(describe_host(host), "bold")
     say("\n".join(columns(rows)))
     disagree = any("*" in value for row in rows for value in row[2:])
-    say("* differs from NVML's index: the lists disagree." if disagree else "The lists agree until a mask hides or reorders a GPU.")
+    say(
+        "* differs from NVML's index: the lists disagree."
+        if disagree
+        else "The lists agree until a mask hides or reorders a GPU."
+    )
 
 
 def main(options: Namespace) -> int:

@@ -13,6 +13,7 @@ from gpu_matrix.hosts.discovery import discover
 from gpu_matrix.hosts.machine import Machine
 from gpu_matrix.judge.finding import Trial
 from gpu_matrix.judge.strays import sightings
+from gpu_matrix.paths import PACKAGE, put_first
 from gpu_matrix.plan.cell import Brief, Cell, CellMaker
 from gpu_matrix.renderers import pointing_at
 from gpu_matrix.report.terminal import say
@@ -87,7 +88,11 @@ def _tell_what_was_seen(events: Path, machine: Machine, cell: Cell, slot: int | 
     evidence = read_evidence(events, Path.cwd())
     as_slots(evidence, machine, slot)
     trial = Trial(cell, Result(cell.id, "passed", uses=tuple(evidence.uses), starts=tuple(evidence.starts)))
-    wrong = ((each.kind, each.use.site or each.use.program, each.use.uuid) for each in sightings(machine.host, trial, None) if each.kind)
+    wrong = (
+        (each.kind, each.use.site or each.use.program, each.use.uuid)
+        for each in sightings(machine.host, trial, None)
+        if each.kind
+    )
     for kind, where, uuid in list(dict.fromkeys(wrong))[:10]:
         _warn(f"{kind}: {where} used {machine.host.label(uuid)}")
 
@@ -109,7 +114,8 @@ def main(options: Namespace) -> int:
     env, leases = caller_environment(machine, Tools(), typed_command=True), Leases()
     machine.enter(env, cell.mask, slot)
     if options.align:
-        env |= pointing_at(egl_index_in(env, 0))
+        env |= pointing_at(egl_index_in(env, 0)) | {"GPU_MATRIX_ALIGNED": "0"}
+        put_first(env, "PYTHONPATH", PACKAGE / "inject")  # only the command's own Python knows which MuJoCo it has
     gpus = frozenset() if options.mask is None else machine.physical(cell.gpus)
     _take(leases, gpus)
     env[INHERITED] = leases.for_children(gpus)

@@ -18,7 +18,9 @@ def _own_source() -> str:
     """gpu-matrix is not on PyPI, where its bare name could install a stranger's package."""
     origin = json.loads(metadata.distribution("gpu-matrix").read_text("direct_url.json") or "{}")
     if "url" not in origin:
-        raise UsageError("cannot tell where this gpu-matrix was installed from. Give --source with its git URL or wheel.")
+        raise UsageError(
+            "cannot tell where this gpu-matrix was installed from. Give --source with its git URL or wheel."
+        )
     url = re.sub(r"^(https?://)[^/@]+@", r"\1", origin["url"])  # a token must not be committed
     vcs = origin.get("vcs_info")
     return f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else url
@@ -27,7 +29,9 @@ def _own_source() -> str:
 def _requirement(source: str | None) -> str:
     url = Path(source).resolve().as_uri() if source and os.path.exists(source) else source or _own_source()
     if not re.fullmatch(r"[a-z+]+://[\w.~:/?#@!&()*+,;=%-]+", url, re.ASCII):
-        raise UsageError(f"--source takes a URL such as git+https://HOST/OWNER/gpu-matrix, or a wheel's path, not {url!r}")
+        raise UsageError(
+            f"--source takes a URL such as git+https://HOST/OWNER/gpu-matrix, or a wheel's path, not {url!r}"
+        )
     return f"gpu-matrix @ {url}"
 
 
@@ -51,7 +55,10 @@ def _own_suite() -> str:
 def starter_files(requirement: str) -> dict[str, str]:
     values = {"SUITE": _own_suite(), "REQUIREMENT": requirement}
     names = {"matrix.yaml": "matrix.yaml", "noxfile.py": "noxfile.txt", WORKFLOW: "workflow.yml"}
-    return {name: re.sub(r"@([A-Z]+)@", lambda match: values[match[1]], (TEMPLATES / template).read_text()) for name, template in names.items()}
+    return {
+        name: re.sub(r"@([A-Z]+)@", lambda match: values[match[1]], (TEMPLATES / template).read_text())
+        for name, template in names.items()
+    }
 
 
 def main(options: Namespace) -> int:

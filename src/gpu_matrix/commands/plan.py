@@ -40,10 +40,15 @@ def main(options: Namespace) -> int:
     plan = plan_cells(options, config, machine)
     notes = plan_notes(plan.briefs)
     if options.json:
-        sys.stdout.writelines(stream({"host": host_json(machine.host), "notes": notes, "cells": map(cell_json, plan.cells)}))
+        sys.stdout.writelines(
+            stream({"host": host_json(machine.host), "notes": notes, "cells": map(cell_json, plan.cells)})
+        )
         return ExitCode.OK
     say(f"{len(plan.cells)} cells on a {describe_host(machine.host)}", "bold")
-    rows = ([cell.id, short_mask(cell.mask), f"not covered: {cell.not_covered}" if cell.not_covered else cell.why] for cell in plan.cells)
+    rows = (
+        [cell.id, short_mask(cell.mask), f"not covered: {cell.not_covered}" if cell.not_covered else cell.why]
+        for cell in plan.cells
+    )
     say("\n".join(columns([["cell", "mask", "why"], *rows])))
     for note in notes:
         say(f"note: {note}")

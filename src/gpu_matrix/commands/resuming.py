@@ -26,7 +26,9 @@ def _check_same(history: History, header: Header, options: Namespace) -> Run:
         raise UsageError(f"cannot resume {options.out}: it holds a merged report. Resume each part, then merge again.")
     for what, key in (("config", "config"), ("host", "host"), ("choice of cells", "plan"), ("shard", "shard")):
         if getattr(run.header, key) != getattr(header, key):
-            raise UsageError(f"cannot resume {options.out}: the {what} has changed since that run. Start afresh without the flag.")
+            raise UsageError(
+                f"cannot resume {options.out}: the {what} has changed since that run. Start afresh without the flag."
+            )
     return run
 
 

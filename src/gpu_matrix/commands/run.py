@@ -65,12 +65,17 @@ def main(options: Namespace) -> int:
 def _check_graphics(config: Config, machine: Machine, plan: Plan) -> None:
     may_render = [brief.name for brief in plan.briefs if config.suites[brief.name].needs != ("cuda",)]
     if machine.graphics_problems and may_render:
-        raise HostError(f"{' '.join(machine.graphics_problems)}\nA suite that never renders can run here with `needs: [cuda]`.")
+        raise HostError(
+            f"{' '.join(machine.graphics_problems)}\nA suite that never renders can run here with `needs: [cuda]`."
+        )
 
 
 def _launcher(options: Namespace, machine: Machine) -> list[str]:
     on_path = shutil.which("gpu-matrix")
-    words = shlex.split(os.environ.get(LAUNCHER, "")) or [*(["gpu-matrix"] if on_path else [sys.executable, "-m", "gpu_matrix"]), "run"]
+    words = shlex.split(os.environ.get(LAUNCHER, "")) or [
+        *(["gpu-matrix"] if on_path else [sys.executable, "-m", "gpu_matrix"]),
+        "run",
+    ]
     return [*words, *(["-c", str(options.config)] if options.config else []), "--host", machine.host.spec]
 
 
@@ -127,18 +132,30 @@ def _run_cells(
         tools, failures = _prepare_suites(config, run, cancellation)
         launcher = Launcher(config, machine, options.out / "logs", tools, secrets)
         jobs = options.jobs or _usual_jobs(config, machine)
-        scheduler = Scheduler(launcher, journal, progress, cancellation, jobs=jobs, allow_outside=options.allow_outside, durations=durations)
+        scheduler = Scheduler(
+            launcher,
+            journal,
+            progress,
+            cancellation,
+            jobs=jobs,
+            allow_outside=options.allow_outside,
+            durations=durations,
+        )
         with progress.live(), launcher.sampler.running():
             while not cancellation.number:
                 progress.planned(len(cells))
                 for cell in cells:
                     if cell.not_covered or cell.suite in failures:
                         status: Status = "not-covered" if cell.not_covered else "not-exercised"
-                        scheduler.record(cell, Result(cell.id, status, cell.not_covered or secrets.hide(failures[cell.suite])))
+                        scheduler.record(
+                            cell, Result(cell.id, status, cell.not_covered or secrets.hide(failures[cell.suite]))
+                        )
                 scheduler.run([cell for cell in cells if cell.id not in run.results])
                 if cancellation.number:
                     return
-                cells = [cell for cell in judge(run).follow_ups if cell.suite in tools.keys() - scheduler.stopped_suites]
+                cells = [
+                    cell for cell in judge(run).follow_ups if cell.suite in tools.keys() - scheduler.stopped_suites
+                ]
                 journal.extend(cells or [End()])
                 if not cells:
                     return

@@ -17,7 +17,9 @@ def read_config(options: Namespace) -> Config:
 
 def find_host(options: Namespace, config: Config) -> Machine:
     """--host is relative to here, and the file's own `host` to the file."""
-    machine = discover(options.host) if options.host else discover(config.matrix.host, (options.config or Path("x")).parent)
+    machine = (
+        discover(options.host) if options.host else discover(config.matrix.host, (options.config or Path("x")).parent)
+    )
     if machine.problems:
         raise HostError(" ".join(machine.problems))
     return machine

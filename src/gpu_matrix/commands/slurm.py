@@ -29,14 +29,21 @@ POLL_SECONDS = (0.5, 15)
 """At first and at most."""
 SILENCE_SECONDS = 300
 """How long the controller may fail to answer before its jobs count as lost."""
-_WHEN_WE_END = 'trap \'scancel "$@"; exit\' TERM; while :; do sleep 3600 & wait; done'
+_WHEN_WE_END = "trap 'scancel \"$@\"; exit' TERM; while :; do sleep 3600 & wait; done"
 
 
 def _shard_command(options: Namespace, config: Config, shard: str, out: Path) -> list[str]:
-    host = options.host or (None if config.matrix.host != "auto" else "hardware")  # a GPU job never simulates by accident
+    host = options.host or (
+        None if config.matrix.host != "auto" else "hardware"
+    )  # a GPU job never simulates by accident
     valued = {"-c": options.config, "--host": host, "--strategy": options.strategy, "--jobs": options.jobs}
     valued |= {"--sample": options.sample, "--seed": seed_of(options), "--shard": shard, "--out": out.absolute()}
-    flags = {"--all-suites": options.all_suites, "--allow-outside": options.allow_outside, "--resume": options.resume, "--failed": options.failed}
+    flags = {
+        "--all-suites": options.all_suites,
+        "--allow-outside": options.allow_outside,
+        "--resume": options.resume,
+        "--failed": options.failed,
+    }
     words = [word for name, value in valued.items() if value for word in (name, str(value))]
     words += [name for name, given in flags.items() if given] + [f"--suite={name}" for name in options.suite]
     return [sys.executable, "-m", "gpu_matrix", "run", *words, *(["--", *options.command] if options.command else [])]
@@ -52,7 +59,9 @@ def _submit(config: Config, commands: list[list[str]], work: Path, jobs: list[An
     try:
         executor = submitit.SlurmExecutor(work / "submitit", max_num_timeout=0)
         extra = {"gres": f"gpu:{asked.gpus}"} | {name.replace("_", "-"): value for name, value in asked.sbatch.items()}
-        executor.update_parameters(job_name="gpu-matrix", time=math.ceil(asked.time / 60), signal_delay_s=5, additional_parameters=extra)
+        executor.update_parameters(
+            job_name="gpu-matrix", time=math.ceil(asked.time / 60), signal_delay_s=5, additional_parameters=extra
+        )
         for command in commands:
             jobs.append(executor.submit(subprocess.call, command, cwd=os.getcwd()))
     except (RuntimeError, OSError) as error:
@@ -62,7 +71,9 @@ def _submit(config: Config, commands: list[list[str]], work: Path, jobs: list[An
 def _still_queued(ids: set[str]) -> set[str] | None:
     """None if Slurm gave no answer. Without accounting, squeue is the only way to learn that a job has gone."""
     try:
-        listing = subprocess.run(["squeue", "--noheader", "--me", "--format=%i"], capture_output=True, text=True, timeout=20)
+        listing = subprocess.run(
+            ["squeue", "--noheader", "--me", "--format=%i"], capture_output=True, text=True, timeout=20
+        )
     except (OSError, subprocess.TimeoutExpired):
         return None
     return None if listing.returncode else ids & set(listing.stdout.split())
@@ -102,11 +113,20 @@ def run_shards(options: Namespace, config: Config, cancellation: Cancellation) -
         for part in [] if options.resume or options.failed else filter(Path.exists, parts):
             folder.start_afresh(part, [])  # or a job that never ran would pass on last time's journal
         try:
-            _submit(config, [_shard_command(options, config, f"{n}/{count}", part) for n, part in enumerate(parts, 1)], work, jobs)
+            _submit(
+                config,
+                [_shard_command(options, config, f"{n}/{count}", part) for n, part in enumerate(parts, 1)],
+                work,
+                jobs,
+            )
         finally:
             # The keeper stops this when we end, however we do, and it takes the jobs with it.
             with open(os.devnull, "w") as nowhere:
-                canceller = Kept(["sh", "-c", _WHEN_WE_END, "sh", *(job.job_id for job in jobs)], dict(os.environ), log=nowhere.fileno())
+                canceller = Kept(
+                    ["sh", "-c", _WHEN_WE_END, "sh", *(job.job_id for job in jobs)],
+                    dict(os.environ),
+                    log=nowhere.fileno(),
+                )
         say(f"gpu-matrix: submitted Slurm jobs {', '.join(job.job_id for job in jobs)}", "bold")
         left = _wait({job.job_id for job in jobs}, cancellation)
         canceller.stop()

@@ -87,7 +87,9 @@ class _Builder:
                 raise _error(self.name, line, f"the alias *{event.anchor} has no finished anchor before it")
             return self.anchors[event.anchor]
         if event.tag and not event.tag.endswith((":str", ":int", ":float", ":bool", ":seq", ":map")):
-            raise _error(self.name, line, f"the tag {event.tag} is not supported; put text that starts with ! in quotes")
+            raise _error(
+                self.name, line, f"the tag {event.tag} is not supported; put text that starts with ! in quotes"
+            )
         if isinstance(event, yaml.ScalarEvent):
             if "\0" in event.value:
                 raise _error(self.name, line, "text cannot hold a NUL character")
@@ -104,9 +106,13 @@ class _Builder:
             children.append(child := self.node(event, level + 1))
             size, depth = size + child.size, max(depth, child.depth + 1)
             if size > MOST_VALUES:
-                raise _error(self.name, line, f"with aliases expanded, this is past the limit of {MOST_VALUES:,} values")
+                raise _error(
+                    self.name, line, f"with aliases expanded, this is past the limit of {MOST_VALUES:,} values"
+                )
             if depth > MOST_DEPTH:
-                raise _error(self.name, line, f"with aliases expanded, nesting is past the limit of {MOST_DEPTH} levels")
+                raise _error(
+                    self.name, line, f"with aliases expanded, nesting is past the limit of {MOST_DEPTH} levels"
+                )
         return Node(self.mapping(children) if is_mapping else children, line, size, depth)
 
     def mapping(self, children: list[Node]) -> dict[str, Node]:
@@ -115,7 +121,9 @@ class _Builder:
             if not isinstance(key.value, str):
                 raise _error(self.name, key.line, "a key must be text; put it in quotes")
             if key.value in own:
-                raise _error(self.name, key.line, f"duplicate key {key.value!r}, first given on line {own[key.value].line}")
+                raise _error(
+                    self.name, key.line, f"duplicate key {key.value!r}, first given on line {own[key.value].line}"
+                )
             own[key.value] = Node(child.value, key.line, child.size, child.depth)
         if merged := own.pop("<<", None):
             for source in merged.value if isinstance(merged.value, list) else [merged]:
@@ -131,6 +139,8 @@ def _syntax_error(name: str, text: str, error: yaml.YAMLError) -> UsageError:
     if "\t" in "".join(text.split("\n")[line - 1 : line]):
         return _error(name, line, "a tab is not allowed here; YAML is indented with spaces")
     problem = getattr(error, "problem", None) or getattr(error, "reason", error)
+    if "nesting depth" in str(problem):  # newer libyaml looks ahead, and stops before we do
+        return _error(name, line, f"nesting is past the limit of {MOST_DEPTH} levels")
     if (start := getattr(error, "context_mark", None)) and start.line + 1 != line:
         problem = f"{problem} {getattr(error, 'context', '')} that starts on line {start.line + 1}"
     return _error(name, line, f"not valid YAML: {problem}")

@@ -46,7 +46,9 @@ def _split_words(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     words = shlex.split(value)
-    if operator := next((word for word in value.split() if word in {"|", "||", "&&", ";", ">", ">>", "<"} & {*words}), None):
+    if operator := next(
+        (word for word in value.split() if word in {"|", "||", "&&", ";", ">", ">>", "<"} & {*words}), None
+    ):
         raise ValueError(f"commands do not run through a shell, so {operator} would not work. Write [sh, -c, '...']")
     return words
 

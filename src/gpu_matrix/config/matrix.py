@@ -68,12 +68,15 @@ class Same(Model):
     """A fact that must not change between cells."""
 
     fact: Text
-    tolerance: Annotated[float, Field(ge=0, lt=1), BeforeValidator(_fraction, json_schema_input_type=float | str)] | None = None
+    tolerance: (
+        Annotated[float, Field(ge=0, lt=1), BeforeValidator(_fraction, json_schema_input_type=float | str)] | None
+    ) = None
     """How far a number may fall below the highest, as 0.2 or 20%."""
 
 
 SameOrName = Annotated[
-    Same, BeforeValidator(lambda each: {"fact": each} if isinstance(each, str) else each, json_schema_input_type=str | Same)
+    Same,
+    BeforeValidator(lambda each: {"fact": each} if isinstance(each, str) else each, json_schema_input_type=str | Same),
 ]
 
 

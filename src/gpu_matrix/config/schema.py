@@ -22,7 +22,11 @@ def _allow_single_items(node: Any) -> Any:
 def schema() -> dict[str, Any]:
     found: dict[str, Any] = _allow_single_items(Matrix.model_json_schema())
     anchors = {"^(x-|\\.)": {"description": "Ignored: a place for anchors."}}
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "matrix.yaml"} | found | {"patternProperties": anchors}
+    return (
+        {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "matrix.yaml"}
+        | found
+        | {"patternProperties": anchors}
+    )
 
 
 if __name__ == "__main__":

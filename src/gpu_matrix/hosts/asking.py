@@ -48,7 +48,9 @@ def ask(
     question = {"cuda": cuda, "egl": egl or everything, "nvml": everything, "initialise": everything}
     env = {name: value for name, value in env.items() if name != EVENTS}
     # Run as a file so that it works however this package was found. -P is too new to keep the folder off the path.
-    code = f"import runpy, sys; sys.path[:] = filter(None, sys.path); runpy.run_path({str(_PROBE)!r}, run_name='__main__')"
+    code = (
+        f"import runpy, sys; sys.path[:] = filter(None, sys.path); runpy.run_path({str(_PROBE)!r}, run_name='__main__')"
+    )
     with tempfile.NamedTemporaryFile(prefix="gpu-matrix-") as events:
         if everything:
             watch(env, Path(events.name))
@@ -66,7 +68,9 @@ def ask(
             raise HostError(f"the NVIDIA driver is broken: it gave no answer in {PROBE_SECONDS} s.") from None
         witnessed = b'"init"' in events.read()
     if done.returncode:
-        raise HostError(f"the probe of the NVIDIA driver ended with status {done.returncode}: {done.stderr.strip()[-800:]}")
+        raise HostError(
+            f"the probe of the NVIDIA driver ended with status {done.returncode}: {done.stderr.strip()[-800:]}"
+        )
     raw = json.loads(done.stdout.rpartition("\n")[2])
     return Answers(
         cuda=[CudaAnswer(**each) for each in raw.pop("cuda")],

@@ -17,7 +17,7 @@ from gpu_matrix.terms import FASTEST_FIRST, MASK, ORDER, ORDERS, Environment, Nv
 
 
 def discover(spec: str, folder: Path = Path(), *, decoys: bool = True) -> Machine:
-    """A profile file in `spec` is looked for in `folder`. Without `decoys`, a single GPU gets none unless `spec` asks."""
+    """A profile file in `spec` is looked for in `folder`. Without `decoys`, only `decoy` itself adds them."""
     try:
         mode, _, profile = check_host(spec).partition(":")
     except ValueError as error:

@@ -61,7 +61,9 @@ class Machine:
             allocation = (self.decoys.real.uuid,)
         elif self.decoys and slot is not None:
             self.decoys.apply(env, slot)
-            allocation = tuple(self.decoys.real.uuid if uuid == self.host.gpus[slot].uuid else uuid for uuid in allocation)
+            allocation = tuple(
+                self.decoys.real.uuid if uuid == self.host.gpus[slot].uuid else uuid for uuid in allocation
+            )
         assign(env, MASK, mask)
         env["GPU_MATRIX_ALLOCATION"] = ",".join(allocation)
 

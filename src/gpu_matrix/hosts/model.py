@@ -57,7 +57,9 @@ class Host:
 
     def egl_index(self, uuid: Uuid) -> EglIndex | None:
         """Of a GPU's entries, the best."""
-        entries = [(entry.broken, not entry.cuda_extension, n) for n, entry in enumerate(self.egl) if entry.uuid == uuid]
+        entries = [
+            (entry.broken, not entry.cuda_extension, n) for n, entry in enumerate(self.egl) if entry.uuid == uuid
+        ]
         return EglIndex(min(entries)[2]) if entries else None
 
     def numbers(self, gpus: Sequence[Uuid], order: str) -> tuple[MaskNumber, ...]:

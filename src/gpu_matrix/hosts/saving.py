@@ -38,7 +38,12 @@ def save_profile(host: Host, path: Path) -> None:
             load_profile(str(path.absolute()))
         except UsageError:
             raise UsageError(f"{path} exists and is not a profile. Save under another name.") from None
-    profile = {"version": FORMAT, "driver": host.driver, "gpus": [_gpu(host, gpu) for gpu in host.gpus], "egl": _entries(host)}
+    profile = {
+        "version": FORMAT,
+        "driver": host.driver,
+        "gpus": [_gpu(host, gpu) for gpu in host.gpus],
+        "egl": _entries(host),
+    }
     text = yaml.safe_dump(profile, sort_keys=False, default_flow_style=None, width=200)
     try:
         path.write_text(f"# Saved from a {host.mode} host. Replay it with --host simulated:THIS_FILE\n{text}")

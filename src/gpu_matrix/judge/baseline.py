@@ -21,13 +21,21 @@ def host_changes(run: Run, baseline: Baseline) -> list[str]:
     before, now = baseline.hosts.get(run.header.runner or ""), describe_host(run.header.host)
     if before is None:
         return []
-    return [f"the {key} changed from {before.get(key, 'none')} to {value}" for key, value in now.items() if before.get(key) != value]
+    return [
+        f"the {key} changed from {before.get(key, 'none')} to {value}"
+        for key, value in now.items()
+        if before.get(key) != value
+    ]
 
 
 def _is_same(earlier: EarlierFinding, finding: Finding) -> bool:
     same_rule = earlier.rule == finding.rule or None in (earlier.rule, finding.rule)
     same_tests = not earlier.tests or not finding.tests or bool(set(earlier.tests) & set(finding.tests))
-    return (earlier.kind, earlier.suite, earlier.axis) == (finding.kind, finding.suite, finding.axis) and same_rule and same_tests
+    return (
+        (earlier.kind, earlier.suite, earlier.axis) == (finding.kind, finding.suite, finding.axis)
+        and same_rule
+        and same_tests
+    )
 
 
 def compare(run: Run, findings: list[Finding], baseline: Baseline) -> list[EarlierFinding]:
@@ -38,4 +46,6 @@ def compare(run: Run, findings: list[Finding], baseline: Baseline) -> list[Earli
     # A finding is not fixed by a suite that did not run.
     idle = {cell.suite for cell in run.cells.values() if run.result(cell).status not in TESTED}
     tested = set() if run.header.chosen_cells else {cell.suite for cell in run.cells.values()} - idle
-    return [each for each in earlier if each.suite in tested and not any(_is_same(each, finding) for finding in findings)]
+    return [
+        each for each in earlier if each.suite in tested and not any(_is_same(each, finding) for finding in findings)
+    ]

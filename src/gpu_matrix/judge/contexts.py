@@ -47,10 +47,10 @@ def simplicity(trial: Trial) -> tuple[object, ...]:
 
 def find_causes(case: Case) -> tuple[list[Cause], set[str]]:
     """The causes, and the ids of the cells that had any wrong use."""
-    origins: dict[tuple[object, ...], list[Sighting]] = defaultdict(list)
+    origins: dict[tuple[str, str, str | None], list[Sighting]] = defaultdict(list)
     for trial in case.trials:
         for seen in sightings(case.host, trial, case.brief.max_cuda_contexts):
-            family = seen.kind if seen.kind in _RULELESS else seen.use.api
+            family: str = seen.kind if seen.kind and seen.kind in _RULELESS else seen.use.api
             origins[family, seen.use.site or seen.use.program, seen.use.test].append(seen)
 
     causes: list[Cause] = []
@@ -66,6 +66,6 @@ def find_causes(case: Case) -> tuple[list[Cause], set[str]]:
             cause.fits = (cause.fits & fits) or cause.fits or fits
             cause.strays += strays
         else:
-            causes.append(Cause(str(family), fits, strays))
+            causes.append(Cause(family, fits, strays))
     dirty = {each.trial.cell.id for cause in causes for each in cause.strays}
     return [cause for cause in causes if cause.planned], dirty

@@ -78,7 +78,9 @@ def _bad_gpus(signal: Signal) -> tuple[Uuid, ...]:
         bad = set().union(*(each for each in suspects if len(each) == 1))
         forms = {form_of(cell.mask) for cell in odd} & {form_of(cell.mask) for cell in normal}
         # When most GPUs fail, the few that work are more likely the ones that the code assumes.
-        if all(each & bad for each in suspects) and (len(bad) < len(good) or (len(bad) == len(good) and len(forms) > 1)):
+        if all(each & bad for each in suspects) and (
+            len(bad) < len(good) or (len(bad) == len(good) and len(forms) > 1)
+        ):
             return tuple(sorted(bad))
     return ()
 
@@ -100,7 +102,9 @@ def diagnose(host: Host, signal: Signal) -> Diagnosis:
         return following(proven[0], clear=True)
     if host.mode != "decoy" and (bad := _bad_gpus(signal)):  # a decoy host's slots are all one GPU
         return Diagnosis("gpu-dependent", clear=False, bad_gpus=bad)
-    by_preference = [key for key in features if key[0] == "axis"] + [("mask", n) for n in ("gpu", "order", "form", "count")]
+    by_preference = [key for key in features if key[0] == "axis"] + [
+        ("mask", n) for n in ("gpu", "order", "form", "count")
+    ]
     if partly := [key for key in by_preference if key in shown]:
         return following(partly[0], clear=False)
     return following(deciding[0], clear=False) if len(deciding) == 1 else Diagnosis("mask-dependent", clear=False)

@@ -32,7 +32,10 @@ def _fix(cause: Cause) -> str:
     if library == "GLX":
         return "GLX renders on the GPU of its X screen. Use EGL, or an X screen on the GPU that CUDA uses."
     if library not in SELECTORS or cause.rule == "ordinal-as-index":
-        return "Open the EGL device whose EGL_DEVICE_UUID_EXT is your CUDA device's UUID. gpu_matrix.egl_index(ordinal) finds it."
+        return (
+            "Open the EGL device whose EGL_DEVICE_UUID_EXT is your CUDA device's UUID. "
+            "gpu_matrix.egl_index(ordinal) finds it."
+        )
     code = f", or write {_IN_CODE[library]}" if library in _IN_CODE else ""
     return (
         f"{library} takes an EGL index from {SELECTORS[library][0]}. Run under `gpu-matrix exec --align --`, "
@@ -62,7 +65,9 @@ def _graphics_or_nvml(host: Host, cause: Cause, who: str) -> list[str]:
     cell, use = seen.trial.cell, seen.use
     ordinal, own = max(seen.computes_on.items(), default=(0, cell.gpus[0] if cell.gpus else None))
     api = "EGL" if use.api == "graphics" else "NVML"
-    index = own and (host.egl_index(own) if use.api == "graphics" else next((g.nvml_index for g in host.gpus if g.uuid == own), None))
+    index = own and (
+        host.egl_index(own) if use.api == "graphics" else next((g.nvml_index for g in host.gpus if g.uuid == own), None)
+    )
     if own is None:
         truth = "CUDA has no device"
     else:
@@ -78,7 +83,11 @@ def _graphics_or_nvml(host: Host, cause: Cause, who: str) -> list[str]:
         f"It used {landed}." if entry == host.label(use.uuid) else f"It used {entry}: {landed}.",
     ]
     if use.mask != cell.mask:
-        sentences.append(f"That process had changed {MASK} to {use.mask!r}." if use.mask is not None else f"That process had unset {MASK}.")
+        sentences.append(
+            f"That process had changed {MASK} to {use.mask!r}."
+            if use.mask is not None
+            else f"That process had unset {MASK}."
+        )
     return sentences
 
 
@@ -87,12 +96,23 @@ def _cuda(host: Host, cause: Cause, who: str, most_contexts: int | None) -> list
     cell, use, gpu = seen.trial.cell, seen.use, host.label(seen.use.uuid)
     own_mask = f"{MASK} unset" if use.mask is None else f"{MASK}={use.mask}"
     if cause.kind == "mask-set-too-late":
-        return [f"{who} sets {own_mask} after CUDA has started, when it has no effect.", f"Under {setting(cell)} it computed on {gpu}."]
+        return [
+            f"{who} sets {own_mask} after CUDA has started, when it has no effect.",
+            f"Under {setting(cell)} it computed on {gpu}.",
+        ]
     if cause.kind == "stray-cuda-context":
         ordinals = ", ".join(map(str, sorted(seen.computes_on)))
-        return [f"{who} has CUDA contexts on ordinals {ordinals} under {setting(cell)}, and max_cuda_contexts is {most_contexts}."]
+        return [
+            (
+                f"{who} has CUDA contexts on ordinals {ordinals} under {setting(cell)}, and max_cuda_contexts is "
+                f"{most_contexts}."
+            )
+        ]
     did = "computed on" if use.ordinal is not None else "asked CUDA for"
-    return [f"{who} computes outside its mask.", f"Under {setting(cell)}, a process with {own_mask} {did} {gpu}, which is hidden."]
+    return [
+        f"{who} computes outside its mask.",
+        f"Under {setting(cell)}, a process with {own_mask} {did} {gpu}, which is hidden.",
+    ]
 
 
 def _pinned(host: Host, trial: Trial, still_wrong: bool) -> str:
@@ -100,7 +120,10 @@ def _pinned(host: Host, trial: Trial, still_wrong: bool) -> str:
     chosen = chosen if len(trial.cell.pinned) <= 2 else "every known selector set to the right device"
     if still_wrong:
         return f"With {chosen} it still goes wrong, so the code chooses the device itself."
-    return f"With {chosen} it {'passes' if trial.result.status == 'passed' else 'renders on the right GPU, but does not pass'}."
+    return (
+        f"With {chosen} it "
+        f"{'passes' if trial.result.status == 'passed' else 'renders on the right GPU, but does not pass'}."
+    )
 
 
 def explain(case: Case, cause: Cause, tests: list[str]) -> tuple[list[str], str]:
@@ -116,7 +139,10 @@ def explain(case: Case, cause: Cause, tests: list[str]) -> tuple[list[str], str]
         still_wrong = any(each.trial is pinned for each in cause.strays)
         sentences.append(_pinned(host, pinned, still_wrong))
         if still_wrong and seen.use.library in SELECTORS:
-            fix = f"Pass {seen.use.library} the index from gpu_matrix.egl_index(ordinal) in place of the one that the code uses."
+            fix = (
+                f"Pass {seen.use.library} the index from gpu_matrix.egl_index(ordinal) in place of the one that the "
+                "code uses."
+            )
     if any(left_the_allocation(host, *each.trial) for each in cause.strays):
         sentences.append("It reached a GPU outside your allocation, which may be someone else's.")
     return sentences, fix

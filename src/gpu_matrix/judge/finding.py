@@ -65,7 +65,9 @@ def matching(entries: tuple[Known, ...], finding: Finding) -> tuple[list[Known],
     fitting = [
         entry
         for entry in entries
-        if entry.kind in (None, finding.kind) and entry.axis in (None, finding.axis) and entry.rule in (None, finding.rule)
+        if entry.kind in (None, finding.kind)
+        and entry.axis in (None, finding.axis)
+        and entry.rule in (None, finding.rule)
         if entry.test is None or any(_names_test(entry.test, test) for test in finding.tests)
     ]
     covered = all(any(each.test is None or _names_test(each.test, test) for each in fitting) for test in finding.tests)

@@ -14,7 +14,10 @@ _FOLLOWS = {
     "gpu": "which GPU the mask names",
 }
 _FIXES = {
-    "form": "A mask can be unset or empty, or hold numbers, UUIDs or UUID prefixes. Ask CUDA for its devices; do not parse it.",
+    "form": (
+        "A mask can be unset or empty, or hold numbers, UUIDs or UUID prefixes. Ask CUDA for its devices; "
+        "do not parse it."
+    ),
     "order": "CUDA numbers devices in the mask's own order. Do not sort the mask or put it in a set.",
     "count": "Count devices with CUDA. NVML, nvidia-smi and the number of ranks know nothing of the mask.",
     "gpu": "CUDA's ordinals start at 0 whatever the mask says. Do not use a mask's entry as an ordinal.",
@@ -35,7 +38,10 @@ def _sentences(case: Case, signal: Signal, diagnosis: Diagnosis, tests: list[str
         found = [f"{who} {_reading(signal, example)} in every cell that ran it ({len(signal.readings)})."]
         host = case.host
         if host.mask is not None and (host.mode == "decoy" or len(host.allocation) < len(host.gpus)):
-            found.append("Your own mask hides GPUs even from the control, so a fault in counting them cannot be told from a plain failure.")
+            found.append(
+                "Your own mask hides GPUs even from the control, so a fault in counting them cannot be told from "
+                "a plain failure."
+            )
     elif diagnosis.kind == "flaky":
         by_conditions: dict[object, tuple[Trial, str]] = {}
         first, again = next(
@@ -43,14 +49,23 @@ def _sentences(case: Case, signal: Signal, diagnosis: Diagnosis, tests: list[str
             for trial, value in signal.readings
             if by_conditions.setdefault(key := conditions(trial.cell), (trial, value))[1] != value
         )
-        found = [f"{who} {_reading(signal, first)} and then {_reading(signal, again)} under the same {setting(first.cell)}."]
+        found = [
+            f"{who} {_reading(signal, first)} and then {_reading(signal, again)} under the same {setting(first.cell)}."
+        ]
     else:
         if diagnosis.kind == "gpu-dependent":
             follows = f"the GPU, not the mask: {', '.join(map(case.host.label, diagnosis.bad_gpus))}"
         else:
-            follows = str(diagnosis.axis) if diagnosis.kind == "axis-dependent" else _FOLLOWS.get(diagnosis.axis or "", "the mask")
+            follows = (
+                str(diagnosis.axis)
+                if diagnosis.kind == "axis-dependent"
+                else _FOLLOWS.get(diagnosis.axis or "", "the mask")
+            )
         contrast = f", and {_reading(signal, normal)} under {setting(normal.cell)}" if normal else ""
-        found = [f"{who} depends on {follows}.", f"It {_reading(signal, example)} under {setting(example.cell)}{contrast}."]
+        found = [
+            f"{who} depends on {follows}.",
+            f"It {_reading(signal, example)} under {setting(example.cell)}{contrast}.",
+        ]
     if not signal.fact and (message := example.result.messages.get(signal.tests[0]) or example.result.reason).strip():
         found.append(f"It said: {message.strip().splitlines()[0][:300]}")
     return found
@@ -64,9 +79,13 @@ def _side_by_side(case: Case, signal: Signal, diagnosis: Diagnosis) -> dict[str,
     values: dict[str, dict[str, str]] = {}
     example = signal.example.cell
     for trial, value in sorted(signal.readings, key=lambda each: each[0].cell.mask != example.mask):
-        first = {signal.fact.fact: trial.result.facts.get(signal.fact.fact, MISSING)} if signal.fact else {"outcome": value}
+        first = (
+            {signal.fact.fact: trial.result.facts.get(signal.fact.fact, MISSING)} if signal.fact else {"outcome": value}
+        )
         shown = feature(trial.cell)
-        values.setdefault("(unset)" if shown is None else str(shown), first | dict(list(trial.result.facts.items())[:MOST_VALUES]))
+        values.setdefault(
+            "(unset)" if shown is None else str(shown), first | dict(list(trial.result.facts.items())[:MOST_VALUES])
+        )
     return dict(list(values.items())[:MOST_VALUES])
 
 

@@ -29,7 +29,9 @@ def _repeats(trial: Trial, count: int) -> list[Cell]:
 def nearest_normal(case: Case, signal: Signal) -> Trial | None:
     example = signal.example.cell
     normal = (trial for trial, value in signal.readings if value == signal.normal and ".again-" not in trial.cell.id)
-    return min(normal, key=lambda each: (each.cell.follow_up, len(differences(case.host, example, each.cell))), default=None)
+    return min(
+        normal, key=lambda each: (each.cell.follow_up, len(differences(case.host, example, each.cell))), default=None
+    )
 
 
 def _other_gpus(gpus: tuple[Uuid, ...], pool: list[Uuid]) -> Iterator[tuple[Uuid, ...]]:
@@ -51,7 +53,9 @@ def _neighbours(case: Case, cell: Cell) -> Iterator[Cell | None]:
         yield maker.masked(gpus, "uuid" if form == "index" else "index", "only the spelling changes")
         yield maker.masked(gpus[::-1], form, "only the order changes")
         yield from (maker.masked(other, form, "only the GPUs change") for other in _other_gpus(gpus, pool))
-        one_more = tuple(uuid for uuid in pool if uuid in gpus or uuid == next((u for u in pool if u not in gpus), None))
+        one_more = tuple(
+            uuid for uuid in pool if uuid in gpus or uuid == next((u for u in pool if u not in gpus), None)
+        )
         for resized in (gpus[:1], one_more, tuple(pool)):
             yield maker.masked(resized, form, "only the count changes")
         yield maker.bare_with_mask("only the count of hidden GPUs changes") if form == "index" else None
@@ -65,7 +69,9 @@ def _usable(case: Case, cells: Iterator[Cell | None], like: Cell) -> list[Cell]:
 
 
 def _pin(cell: Cell, selectors: tuple[str, ...]) -> Cell:
-    return replace(cell, id=f"{cell.id}.pinned", pinned=selectors, why="the right EGL device is pinned, to confirm the cause")
+    return replace(
+        cell, id=f"{cell.id}.pinned", pinned=selectors, why="the right EGL device is pinned, to confirm the cause"
+    )
 
 
 def about_signal(case: Case, signal: Signal, diagnosis: Diagnosis) -> list[Cell]:

@@ -85,14 +85,19 @@ def _by_tolerance(readings: list[tuple[Trial, str]], tolerance: float) -> list[t
     highest = max(medians.values(), default=0)
     lowest_allowed = highest - abs(highest) * tolerance
     return [
-        (trial, value if _number(value) is None else _NEAR if medians[conditions(trial.cell)] >= lowest_allowed else _FAR)
+        (
+            trial,
+            value if _number(value) is None else _NEAR if medians[conditions(trial.cell)] >= lowest_allowed else _FAR,
+        )
         for trial, value in readings
     ]
 
 
 def fact_signals(case: Case) -> Iterator[Signal]:
     # With no GPU visible a suite is right to do nothing, and so to state nothing.
-    trials = [trial for trial in case.trials if trial.result.status == "passed" and trial.cell.gpus and not trial.cell.pinned]
+    trials = [
+        trial for trial in case.trials if trial.result.status == "passed" and trial.cell.gpus and not trial.cell.pinned
+    ]
     for same in case.brief.same:
         readings = [(trial, trial.result.facts.get(same.fact, MISSING)) for trial in trials]
         if same.tolerance is not None:

@@ -16,10 +16,22 @@ def _from_cause(case: Case, cause: Cause, not_ours: set[str]) -> Finding:
     example, strays = cause.example, cause.planned
     trials = {each.trial.cell.id: each.trial for each in [example, *strays]}
     made_it = [each.use.test for each in [example, *strays] if each.use.test]
-    failed_of_it = [test for trial in trials.values() for test in failed_in(trial.result) if test and test not in not_ours]
+    failed_of_it = [
+        test for trial in trials.values() for test in failed_in(trial.result) if test and test not in not_ours
+    ]
     tests = list(dict.fromkeys(made_it + failed_of_it))
     sentences, fix = explain(case, cause, tests)
-    finding = Finding(cause.kind, case.brief.name, tests, list(trials), [example.trial.cell.id], sentences, cause.rule, fix=fix, site=example.use.site)
+    finding = Finding(
+        cause.kind,
+        case.brief.name,
+        tests,
+        list(trials),
+        [example.trial.cell.id],
+        sentences,
+        cause.rule,
+        fix=fix,
+        site=example.use.site,
+    )
     finding.questions = questions.about_cause(case, cause)
     return finding
 
@@ -35,7 +47,9 @@ def _same_cause(found: list[Finding], new: Finding, signal: Signal) -> Finding |
         if (finding.kind, finding.axis) == (new.kind, new.axis):
             return finding
         # Code that takes the mask for a number also trips over a mask that is not one.
-        reads_numbers = finding.rule == "mask-number-as-index" and (not new.tests or set(new.tests) <= set(finding.tests))
+        reads_numbers = finding.rule == "mask-number-as-index" and (
+            not new.tests or set(new.tests) <= set(finding.tests)
+        )
         if reads_numbers and not signal.fact and all(form_of(trial.cell.mask) != "index" for trial in signal.odd):
             finding.explanation.append("It also fails when the mask is not made of numbers.")
             return finding

@@ -38,7 +38,9 @@ def _reproduce(header: Header, finding: Finding) -> str:
 def _can_expose(kind: Kind, host: Host, cells: list[Cell]) -> bool:
     if kind.endswith("-on-hidden-gpu"):
         needs_cuda = kind == "cuda-on-hidden-gpu" or kind == "nvml-on-hidden-gpu"
-        return any(not cell.bare and set(host.allocation) - set(cell.gpus) and (cell.gpus or not needs_cuda) for cell in cells)
+        return any(
+            not cell.bare and set(host.allocation) - set(cell.gpus) and (cell.gpus or not needs_cuda) for cell in cells
+        )
     if kind in ("graphics-cuda-split", "stray-cuda-context", "mask-set-too-late"):
         return any(len(cell.gpus) > 1 for cell in cells)
     return kind != "graphics-on-software" or any(entry.uuid is None for entry in host.egl)
@@ -60,7 +62,9 @@ def _accept(case: Case, findings: list[Finding], verdict: Verdict, *, whole: boo
             verdict.notes.append(f"{brief.name}: a known entry no longer matches any finding here ({narrowed})")
     if brief.expect and not any(finding.expected for finding in findings):
         if _can_expose(brief.expect, case.host, [trial.cell for trial in case.trials]):
-            verdict.problems.append(f"{brief.name}: the expected finding {brief.expect} did not appear, so a green run would prove nothing")
+            verdict.problems.append(
+                f"{brief.name}: the expected finding {brief.expect} did not appear, so a green run would prove nothing"
+            )
         else:
             verdict.notes.append(f"{brief.name}: this host cannot expose the expected finding {brief.expect}")
 
@@ -74,7 +78,9 @@ def _account_for_cells(run: Run, case: Case, planned: list[Cell], verdict: Verdi
             (verdict.notes if status == "not-covered" else verdict.problems).append(line)
     if not planned:
         verdict.problems.append(f"{name}: the plan has no cells, so nothing was tested")
-    verdict.problems += [f"{name}: no cell stated the fact {fact!r}, so it could not be compared" for fact in never_stated(case)]
+    verdict.problems += [
+        f"{name}: no cell stated the fact {fact!r}, so it could not be compared" for fact in never_stated(case)
+    ]
 
     uses = Counter(use.api for trial in case.trials if not trial.cell.follow_up for use in trial.result.uses)
     verdict.contexts[name] = {"graphics": uses["graphics"], "cuda": uses["cuda"]}
@@ -84,14 +90,20 @@ def _account_for_cells(run: Run, case: Case, planned: list[Cell], verdict: Verdi
             "A program inside a container, or started with an empty environment, is not watched."
         )
     for api in sorted({api for trial in case.trials for api in trial.result.unwatched}):
-        how = "were watched only through NVML's process lists, which miss short ones" if case.host.mode == "real" else "were not watched"
+        how = (
+            "were watched only through NVML's process lists, which miss short ones"
+            if case.host.mode == "real"
+            else "were not watched"
+        )
         verdict.notes.append(f"{name}: its {api} contexts {how}")
 
 
 def _follow_ups(run: Run, case: Case, findings: list[Finding]) -> list[Cell]:
     wanted = {cell.id: cell for finding in findings if not finding.accepted for cell in finding.questions}
     room = MOST_FOLLOW_UPS - sum(trial.cell.follow_up for trial in case.trials)
-    return [replace(cell, follow_up=True, control=False) for cell in wanted.values() if cell.id not in run.cells][: max(room, 0)]
+    return [replace(cell, follow_up=True, control=False) for cell in wanted.values() if cell.id not in run.cells][
+        : max(room, 0)
+    ]
 
 
 def judge(run: Run) -> Verdict:
@@ -119,5 +131,7 @@ def judge(run: Run) -> Verdict:
         )
     if not run.complete:
         missing = max(header.cell_count, len(run.cells)) - len(run.results)
-        verdict.problems.append(f"the run is incomplete: it ended early, with {missing} cells to go. --resume finishes it.")
+        verdict.problems.append(
+            f"the run is incomplete: it ended early, with {missing} cells to go. --resume finishes it."
+        )
     return verdict

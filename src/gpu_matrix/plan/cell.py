@@ -52,7 +52,16 @@ class Brief:
     @staticmethod
     def of(name: str, suite: Suite, host: Host) -> "Brief":
         order = suite.env.get(ORDER, host.order) or FASTEST_FIRST
-        return Brief(name, order, bool(suite.masks), suite.expect, suite.known, suite.same, suite.exclude, suite.max_cuda_contexts)
+        return Brief(
+            name,
+            order,
+            bool(suite.masks),
+            suite.expect,
+            suite.known,
+            suite.same,
+            suite.exclude,
+            suite.max_cuda_contexts,
+        )
 
 
 def plan_notes(briefs: Iterable[Brief]) -> list[str]:
@@ -82,17 +91,30 @@ class CellMaker:
         self.host, self.brief, self.axes = host, brief, axes
         self.order = axes.get(ORDER, brief.order) or FASTEST_FIRST
         self._prefix = slug(brief.name)
-        self._suffix = "".join(f".{slug(name)}{'' if value is None else '-' + slug(value)}" for name, value in axes.items())
+        self._suffix = "".join(
+            f".{slug(name)}{'' if value is None else '-' + slug(value)}" for name, value in axes.items()
+        )
         if len(self._suffix) > LONGEST_ID // 2:
             self._suffix = f".axes-{_digest(self._suffix)}"
 
-    def _make(self, part: str, mask: str | None, gpus: tuple[Uuid, ...], why: str, *, control: bool = False, bare: bool = False) -> Cell:
+    def _make(
+        self,
+        part: str,
+        mask: str | None,
+        gpus: tuple[Uuid, ...],
+        why: str,
+        *,
+        control: bool = False,
+        bare: bool = False,
+    ) -> Cell:
         real, not_covered = self.host.real_uuid, None
         if real and len(gpus) > 1:
             not_covered = f"needs {len(gpus)} real GPUs, and a decoy host has one"
         elif real and mask and gpus and not bare:
             # CUDA knows the slot's GPU by its real UUID, so that is what the mask must say.
-            mask = ",".join(real[: len(each)] if each and gpus[0].startswith(each) else each for each in mask.split(","))
+            mask = ",".join(
+                real[: len(each)] if each and gpus[0].startswith(each) else each for each in mask.split(",")
+            )
         part = part if len(part) <= LONGEST_PART + 10 else f"{part[:LONGEST_PART]}_{_digest(part)}"
         name = f"{self._prefix}.{part}{self._suffix}"
         return Cell(name, self.brief.name, mask, gpus, self.axes, why, self.order, control, bare, not_covered)
@@ -112,7 +134,9 @@ class CellMaker:
         host, mask = self.host, self.host.mask
         if host.real_uuid:
             mask = host.real_uuid if mask is not None and self.order != host.order else mask
-            return self._make("control", mask, (host.real_uuid,), "the control: the bare real GPU", control=True, bare=True)
+            return self._make(
+                "control", mask, (host.real_uuid,), "the control: the bare real GPU", control=True, bare=True
+            )
         gpus = host.cuda[self.order] if mask is None else host.allocation
         if mask is not None and self.order != host.order:  # the caller's numbers would name other GPUs
             mask = host.spell(gpus, "index", self.order)
@@ -126,7 +150,9 @@ class CellMaker:
 
     def named(self, cell_id: str) -> Cell | None:
         """The generated cell with this id, whichever strategy or seed first chose it."""
-        match = re.fullmatch(rf"{re.escape(self._prefix)}\.(index|uuid|prefix)-([0-9-]+){re.escape(self._suffix)}", cell_id)
+        match = re.fullmatch(
+            rf"{re.escape(self._prefix)}\.(index|uuid|prefix)-([0-9-]+){re.escape(self._suffix)}", cell_id
+        )
         numbers = mask_numbers(match[2].replace("-", ",")) if match else None
         listed = self.host.cuda[self.order]
         gpus = tuple(listed[n] for n in numbers or () if n < len(listed) and listed[n] in self.host.allocation)

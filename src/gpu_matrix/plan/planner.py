@@ -55,7 +55,9 @@ class _SuitePlanner:
 
     def check_room(self, masks: int, key: str) -> None:
         if masks * self.crossings > self.room:
-            raise self.error(f"this plan is past the limit of {MOST_CELLS:,} cells. Use fewer sizes, forms or axes.", key)
+            raise self.error(
+                f"this plan is past the limit of {MOST_CELLS:,} cells. Use fewer sizes, forms or axes.", key
+            )
 
     def listed(self, masks: Sequence[str], resolve: Resolver) -> Iterator[Cell]:
         self.check_room(len(masks), "masks")
@@ -125,7 +127,7 @@ def suites_of_shard(names: Iterable[str], shard: tuple[int, int] | None) -> list
 
 
 def make_plan(config: Config, host: Host, choices: Choices, resolve: Resolver) -> Plan:
-    briefs, cells, unplanned = [], [], []
+    briefs, cells, unplanned = [], list[Cell](), []
     for name in suites_of_shard(config.suites, choices.shard):
         planner = _SuitePlanner(config, name, host, choices, MOST_CELLS - len(cells))
         cells += planner.cells(resolve)

@@ -69,9 +69,16 @@ def _goals(host: Host, sizes: Sequence[int], forms: Sequence[Form], order: str) 
         Goal("NVML's count used as CUDA's", smallest(lambda each: len(each.gpus) < len(nvml))),
         Goal("a child's mask replacing its parent's", smallest(lambda each: strays(each, cuda, 0))),
         Goal("a mask entry used as a CUDA ordinal", smallest(lambda each: number(each) >= len(each.gpus), "index")),
-        Goal("the mask's order being discarded", several(lambda each: numbers(each) == sorted(numbers(each), reverse=True))),
+        Goal(
+            "the mask's order being discarded",
+            several(lambda each: numbers(each) == sorted(numbers(each), reverse=True)),
+        ),
         Goal("rising order", several(lambda each: numbers(each) == sorted(numbers(each))), False),
-        *(Goal(f"a parser that cannot read the {form} spelling", smallest(bool, form)) for form in forms if form != "index"),
+        *(
+            Goal(f"a parser that cannot read the {form} spelling", smallest(bool, form))
+            for form in forms
+            if form != "index"
+        ),
         *(Goal(f"{size} visible", _has_size(size), False) for size in sizes),
     ]
 
@@ -97,7 +104,9 @@ def _smallest_cover(missing: frozenset[int], offers: list[frozenset[int]], room:
     return None
 
 
-def quick(host: Host, gpus: Sequence[Uuid], sizes: Sequence[int], forms: Sequence[Form], order: str) -> tuple[list[Choice], list[str]]:
+def quick(
+    host: Host, gpus: Sequence[Uuid], sizes: Sequence[int], forms: Sequence[Form], order: str
+) -> tuple[list[Choice], list[str]]:
     """The masks, and the faults that no mask of these sizes and forms can expose here."""
     goals = _goals(host, sizes, forms, order)
     by_goals: dict[frozenset[int], Choice] = {}
@@ -111,6 +120,8 @@ def quick(host: Host, gpus: Sequence[Uuid], sizes: Sequence[int], forms: Sequenc
     for offer in sorted(best, key=offers.index):
         faults = [goals[n].text for n in sorted(offer - told) if goals[n].is_fault]
         aids = [goals[n].text for n in sorted(offer - told) if not goals[n].is_fault]
-        choices.append(by_goals[offer]._replace(why=f"exposes {'; '.join(faults)}" if faults else f"adds {'; '.join(aids)}"))
+        choices.append(
+            by_goals[offer]._replace(why=f"exposes {'; '.join(faults)}" if faults else f"adds {'; '.join(aids)}")
+        )
         told |= offer
     return choices, [goal.text for n, goal in enumerate(goals) if goal.is_fault and n not in reachable]

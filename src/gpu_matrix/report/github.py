@@ -15,16 +15,22 @@ _CUT = "\n**Cut short at GitHub's size limit. The uploaded report has the rest.*
 
 def _escape(message: str) -> str:
     escaped = text.visible(message).replace("##[", "##\\[").replace("%", "%25").replace("\n", "%0A")
-    return escaped if len(escaped) <= LONGEST_MESSAGE else escaped[: LONGEST_MESSAGE - 8].removesuffix("%2").removesuffix("%0").removesuffix("%") + "..."
+    return (
+        escaped
+        if len(escaped) <= LONGEST_MESSAGE
+        else escaped[: LONGEST_MESSAGE - 8].removesuffix("%2").removesuffix("%0").removesuffix("%") + "..."
+    )
 
 
 def _annotation(level: str, message: str, **properties: str) -> str:
-    listed = ",".join(f"{name}={_escape(value[:250]).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items())
+    listed = ",".join(
+        f"{name}={_escape(value[:250]).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items()
+    )
     return f"::{level} {listed}::{_escape(message)}"
 
 
 def annotations(report: Report) -> Iterator[str]:
-    errors, notices = [], []
+    errors, notices = list[str](), list[str]()
     for _, finding in report.findings:
         file, _, line = (finding.site or "").rpartition(":")
         place = {"file": file, "line": line} if file and not os.path.isabs(file) else {}

@@ -24,7 +24,11 @@ def host_json(host: Host) -> dict[str, Any]:
     ordinals = {} if host.mode == "decoy" else {uuid: ordinal for ordinal, uuid in enumerate(host.allocation)}
     gpus = [
         asdict(gpu)
-        | {"egl_index": host.egl_index(gpu.uuid), "cuda_index": numbers.get(gpu.uuid), "cuda_ordinal": ordinals.get(gpu.uuid)}
+        | {
+            "egl_index": host.egl_index(gpu.uuid),
+            "cuda_index": numbers.get(gpu.uuid),
+            "cuda_ordinal": ordinals.get(gpu.uuid),
+        }
         for gpu in host.gpus
     ]
     described = {"mode": host.mode, "spec": host.spec, "driver": host.driver, "gpus": gpus}
@@ -33,19 +37,44 @@ def host_json(host: Host) -> dict[str, Any]:
 
 
 def cell_json(cell: Cell) -> dict[str, Any]:
-    planned = {"id": cell.id, "suite": cell.suite, "mask": cell.mask, "gpus": cell.gpus, "axes": cell.axes, "why": cell.why}
+    planned = {
+        "id": cell.id,
+        "suite": cell.suite,
+        "mask": cell.mask,
+        "gpus": cell.gpus,
+        "axes": cell.axes,
+        "why": cell.why,
+    }
     return planned | ({"not_covered": cell.not_covered} if cell.not_covered else {})
 
 
 def _row_json(row: Row) -> dict[str, Any]:
     result = row.result
-    contexts = [{"api": use.api, "uuid": use.uuid, "test": use.test, "site": use.site} for use in result.uses if use.api != "nvml"]
+    contexts = [
+        {"api": use.api, "uuid": use.uuid, "test": use.test, "site": use.site}
+        for use in result.uses
+        if use.api != "nvml"
+    ]
     outcome = {"status": result.status, "log": row.log, "reason": result.reason, "seconds": result.seconds}
     return cell_json(row.cell) | {"id": row.id} | outcome | {"facts": result.facts, "contexts": contexts}
 
 
 def _finding_json(section: Section, finding: Finding) -> dict[str, Any]:
-    copied = ("kind", "suite", "tests", "cells", "rule", "axis", "reproduce", "expected", "known_reason", "fix", "site", "values", "change")
+    copied = (
+        "kind",
+        "suite",
+        "tests",
+        "cells",
+        "rule",
+        "axis",
+        "reproduce",
+        "expected",
+        "known_reason",
+        "fix",
+        "site",
+        "values",
+        "change",
+    )
     return {name: getattr(finding, name) for name in copied} | {
         "known": finding.known_reason is not None,
         "message": " ".join(finding.explanation),

@@ -25,7 +25,11 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 def _finding(section: Section, finding: Finding) -> Iterator[str]:
     yield f"### {_plain(text.title(finding))}{f' on {_plain(section.label)}' * bool(section.label)}\n\n"
     yield " ".join(map(_plain, finding.explanation)) + "\n\n" + _table(text.value_table(finding))
-    details = [("Where", finding.site), ("Tests", text.some(finding.tests, 10)), ("Cells", text.some(finding.cells, 10))]
+    details = [
+        ("Where", finding.site),
+        ("Tests", text.some(finding.tests, 10)),
+        ("Cells", text.some(finding.cells, 10)),
+    ]
     details += [("Known", finding.known_reason), ("Fix", None if finding.expected else finding.fix)]
     yield "".join(f"- **{name}:** {_plain(value)}\n" for name, value in details if value)
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", finding.reproduce)), default=0))
@@ -49,7 +53,12 @@ def render(report: Report) -> Iterator[str]:
     if report.findings:
         yield "## Findings\n\n"
     yield from ("".join(_finding(*pair)) for pair in report.findings)
-    lists = {"Could not test": report.problems, "Fixed": fixed, "Host changes": report.host_changes, "Notes": report.notes}
+    lists = {
+        "Could not test": report.problems,
+        "Fixed": fixed,
+        "Host changes": report.host_changes,
+        "Notes": report.notes,
+    }
     for heading, lines in lists.items():
         if lines:
             yield f"## {heading}\n\n" + "".join(f"- {_plain(line)}\n" for line in lines[:MOST_ROWS]) + "\n"

@@ -107,7 +107,13 @@ def _add_run(report: Report, run: Run, label: str, history: History) -> None:
     section = Section(run, label, [], [], findings, verdict.contexts)
     for cell in run.cells.values():
         result = run.result(cell)
-        row = Row(prefix + cell.id, cell, result, run.log(cell.id) if result.seconds else None, by_cell.get(prefix + cell.id, []))
+        row = Row(
+            prefix + cell.id,
+            cell,
+            result,
+            run.log(cell.id) if result.seconds else None,
+            by_cell.get(prefix + cell.id, []),
+        )
         (section.follow_ups if cell.follow_up else section.rows).append(row)
     report.sections.append(section)
     report.problems += [where + problem for problem in verdict.problems]
@@ -125,7 +131,11 @@ def build_report(history: History) -> Report:
         _add_run(report, run, label, history)
     statuses = (row.result.status for row in itertools.chain.from_iterable(each.rows for each in report.sections))
     empty_shard = not merged and len(runs) == 1 and runs[0].header.shard and not runs[0].header.suites
-    if not report.problems and not empty_shard and not any(status == "passed" or status in FAILURES for status in statuses):
+    if (
+        not report.problems
+        and not empty_shard
+        and not any(status == "passed" or status in FAILURES for status in statuses)
+    ):
         report.problems.append("no cell ran, so nothing was tested")
     report.notes, report.host_changes = list(dict.fromkeys(report.notes)), list(dict.fromkeys(report.host_changes))
     return report

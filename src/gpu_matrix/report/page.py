@@ -58,11 +58,15 @@ def _drawing(host: Host) -> Drawing:
 def _test_grid(host: Host, rows: list[Row]) -> tuple[list[Row], list[tuple[str, list[str]]], int]:
     """The columns, each test's outcomes under them, and how many tests were left out."""
     columns = text.most_notable([row for row in rows if row.result.tests], MOST_GRID_CELLS)
-    strayed = [{each.use.test for each in sightings(host, Trial(row.cell, row.result), None) if each.kind} for row in columns]
+    strayed = [
+        {each.use.test for each in sightings(host, Trial(row.cell, row.result), None) if each.kind} for row in columns
+    ]
 
     def outcomes(test: str) -> list[str]:
         found = [row.result.tests.get(test, "absent") for row in columns]
-        return ["silent" if each == "passed" and test in wrong else each for each, wrong in zip(found, strayed, strict=True)]
+        return [
+            "silent" if each == "passed" and test in wrong else each for each, wrong in zip(found, strayed, strict=True)
+        ]
 
     tests = dict.fromkeys(test for row in columns for test in row.result.tests)
     lines = sorted(((test, outcomes(test)) for test in tests), key=lambda line: not {"failed", "silent"} & {*line[1]})
@@ -92,5 +96,10 @@ def render(report: Report, folder: Path) -> Iterator[str]:
         lstrip_blocks=True,
     )
     return environment.get_template("report.html").generate(
-        report=report, text=text, drawing=_drawing, test_grid=_test_grid, tails=_log_tails(report, folder), most_rows=MOST_ROWS
+        report=report,
+        text=text,
+        drawing=_drawing,
+        test_grid=_test_grid,
+        tails=_log_tails(report, folder),
+        most_rows=MOST_ROWS,
     )

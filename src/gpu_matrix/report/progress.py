@@ -29,7 +29,9 @@ class Progress:
         from rich import progress  # slow to import, and CI never needs it
 
         running = progress.TextColumn("{task.description}", markup=False)
-        self._bar = progress.Progress(progress.BarColumn(20), progress.MofNCompleteColumn(), progress.TimeElapsedColumn(), running, transient=True)
+        self._bar = progress.Progress(
+            progress.BarColumn(20), progress.MofNCompleteColumn(), progress.TimeElapsedColumn(), running, transient=True
+        )
         self._bar.add_task("")
         self._bar.start()
         try:
@@ -41,7 +43,9 @@ class Progress:
 
     def _redraw(self) -> None:
         if self._bar:
-            self._bar.update(self._bar.task_ids[0], total=self._total, completed=self._done, description=some(list(self._running), 3))
+            self._bar.update(
+                self._bar.task_ids[0], total=self._total, completed=self._done, description=some(list(self._running), 3)
+            )
 
     def planned(self, count: int) -> None:
         self._total += count
@@ -54,7 +58,11 @@ class Progress:
         self._done += 1
         self._running.pop(cell.id, None)
         self._redraw()
-        details = [f"{result.seconds:.1f} s" if result.seconds else "", "follow-up" if cell.follow_up else "", one_line(result.reason)[:200]]
+        details = [
+            f"{result.seconds:.1f} s" if result.seconds else "",
+            "follow-up" if cell.follow_up else "",
+            one_line(result.reason)[:200],
+        ]
         self.note(f"[{self._done}/{self._total}] {result.status} {cell.id} ({'; '.join(filter(None, details))})")
 
     def note(self, text: str) -> None:

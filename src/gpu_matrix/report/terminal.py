@@ -41,7 +41,10 @@ def _grid(section: Section, suite: str, rows: list[Row]) -> None:
     host, counts, shown = section.host, section.contexts[suite], text.most_notable(rows, MOST_ROWS)
     say()
     say(f"{text.one_line(suite)}: {counts['graphics']} GL and {counts['cuda']} CUDA contexts seen", "bold")
-    body = [[row.id, text.short_mask(row.cell.mask), *(mark or "." for mark in text.marks(host, row)), row.result.status] for row in shown]
+    body = [
+        [row.id, text.short_mask(row.cell.mask), *(mark or "." for mark in text.marks(host, row)), row.result.status]
+        for row in shown
+    ]
     heading, *lines = columns([["cell", "mask", *text.places(host).values(), "status"], *body], "  ")
     say(heading, "dim")
     for row, line in zip(shown, lines, strict=True):
@@ -52,7 +55,10 @@ def _grid(section: Section, suite: str, rows: list[Row]) -> None:
 
 def _finding(section: Section, finding: Finding) -> None:
     say()
-    say(text.one_line(text.title(finding) + (f" on {section.label}" if section.label else "")), "yellow" if finding.accepted else "red")
+    say(
+        text.one_line(text.title(finding) + (f" on {section.label}" if section.label else "")),
+        "yellow" if finding.accepted else "red",
+    )
     for sentence in finding.explanation:
         say(f"  {text.one_line(sentence)}")
     for line in columns(text.value_table(finding), "    "):
@@ -76,7 +82,11 @@ def print_summary(report: Report, folder: os.PathLike[str]) -> None:
     say()
     for earlier in report.fixed:
         say(text.one_line(f"fixed: {earlier.kind} in {earlier.suite}"), "green")
-    for label, lines, style in (("host", report.host_changes, ""), ("note", report.notes, ""), ("could not test", report.problems, "yellow")):
+    for label, lines, style in (
+        ("host", report.host_changes, ""),
+        ("note", report.notes, ""),
+        ("could not test", report.problems, "yellow"),
+    ):
         for line in lines:
             say(f"{label}: {line}", style)
     say(f"{report.headline} Report: {os.path.join(folder, 'report.html')}", "red" if report.exit_code else "green")

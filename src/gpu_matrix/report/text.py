@@ -5,13 +5,14 @@ import re
 from collections.abc import Sequence
 
 from gpu_matrix.hosts.model import SHORT_UUID_LENGTH, Host, form_of
-from gpu_matrix.judge.finding import Finding
+from gpu_matrix.judge.finding import Finding, Trial
 from gpu_matrix.judge.strays import sightings
-from gpu_matrix.judge.finding import Trial
 from gpu_matrix.report.model import Row
 from gpu_matrix.terms import Uuid
 
-LEGEND = "digit: the GPU's CUDA ordinal. g, c: a GL or CUDA context. G!, C!, N!: a context or NVML read in the wrong place."
+LEGEND = (
+    "digit: the GPU's CUDA ordinal. g, c: a GL or CUDA context. G!, C!, N!: a context or NVML read in the wrong place."
+)
 # Controls, line separators, direction overrides, lone surrogates, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -28,7 +29,11 @@ def one_line(text: object) -> str:
 def for_terminal(text: object) -> str:
     """GitHub's runner obeys "::" at the start of a line and "##[" anywhere in it."""
     safe = visible(text)
-    return re.sub(r"(?m)^(\s*):(?=:)", r"\1\\:", safe).replace("##[", "##\\[") if os.environ.get("GITHUB_ACTIONS") else safe
+    return (
+        re.sub(r"(?m)^(\s*):(?=:)", r"\1\\:", safe).replace("##[", "##\\[")
+        if os.environ.get("GITHUB_ACTIONS")
+        else safe
+    )
 
 
 def describe_host(host: Host) -> str:
@@ -75,7 +80,10 @@ def marks(host: Host, row: Row) -> list[str]:
             letter = seen.use.api[0]
             letters.setdefault(seen.use.uuid, set()).add(f"{letter.upper()}!" if seen.kind else letter)
     ordinals = {uuid: str(ordinal) for ordinal, uuid in enumerate(row.cell.gpus)}
-    return [(ordinals.get(uuid, "") if uuid else "") + "".join(sorted(letters.get(uuid, ()), reverse=True)) for uuid in places(host)]
+    return [
+        (ordinals.get(uuid, "") if uuid else "") + "".join(sorted(letters.get(uuid, ()), reverse=True))
+        for uuid in places(host)
+    ]
 
 
 def most_notable(rows: list[Row], most: int) -> list[Row]:

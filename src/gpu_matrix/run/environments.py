@@ -44,7 +44,9 @@ def _files_under(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder):
         if FILE_NAME in files or "pyvenv.cfg" in files:
             folders[:], files = [], []
-        folders[:] = sorted(n for n in folders if n not in _BUILD_PRODUCTS and n[0] != "." and not n.endswith(".egg-info"))
+        folders[:] = sorted(
+            n for n in folders if n not in _BUILD_PRODUCTS and n[0] != "." and not n.endswith(".egg-info")
+        )
         yield from (Path(parent, name) for name in sorted(files) if name[0] != ".")
 
 
@@ -76,7 +78,7 @@ class Installer:
     def _call(self, *command: str) -> None:
         with tempfile.TemporaryFile() as log:
             process = Kept(command, dict(os.environ), folder=self.folder, log=log.fileno())
-            if process not in select.select([process, self.cancellation], [], [])[0]:
+            if process.fileno() not in select.select([process.fileno(), self.cancellation.fileno()], [], [])[0]:
                 process.stop()
             if process.wait():
                 log.seek(0)
@@ -125,6 +127,8 @@ class Installer:
                     f"it needs {' '.join(packages)} from conda-forge, and there is no micromamba, mamba or conda on "
                     "PATH. Install one of them, or put your own build on PATH and write `conda: []` in the suite."
                 )
-            self._call(tool, "create", "--yes", "--prefix", str(place), "--override-channels", "-c", "conda-forge", *packages)
+            self._call(
+                tool, "create", "--yes", "--prefix", str(place), "--override-channels", "-c", "conda-forge", *packages
+            )
 
         return self._cached(name, ("conda", packages), str, build)

@@ -10,7 +10,7 @@ from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.records import WHOLE_CELL, Result
 from gpu_matrix.run.secrets import Secrets
 from gpu_matrix.terms import FAILURES, Status
-from gpu_matrix.witness.evidence import Evidence
+from gpu_matrix.witness.evidence import Evidence, Outcome
 
 NOT_EXERCISED = "not-exercised"
 """The fact by which a suite says that it could not test, and why."""
@@ -99,10 +99,13 @@ def _status(cell: Cell, suite: Suite, ending: Ending, evidence: Evidence, facts:
     return failure or (("not-exercised", idle) if idle else ("passed", ""))
 
 
-def result_of(cell: Cell, suite: Suite, ending: Ending, evidence: Evidence, facts: dict[str, str], secrets: Secrets) -> Result:
+def result_of(
+    cell: Cell, suite: Suite, ending: Ending, evidence: Evidence, facts: dict[str, str], secrets: Secrets
+) -> Result:
     status, reason = _status(cell, suite, ending, evidence, facts)
     stopped = list(evidence.running) if status in FAILURES else []
-    tests = evidence.tests | dict.fromkeys(stopped, "failed")
+    failed: Outcome = "failed"
+    tests = evidence.tests | dict.fromkeys(stopped, failed)
     messages = evidence.messages | dict.fromkeys(stopped, reason)
     hide = secrets.hide
     return Result(

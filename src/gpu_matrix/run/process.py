@@ -63,5 +63,3 @@ class Kept:
             return keeper_code
         self.log_error = int(report[1])
         return os.waitstatus_to_exitcode(int(report[0]))
-
-

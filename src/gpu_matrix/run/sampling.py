@@ -41,14 +41,14 @@ class Sampler:
         self._file = None
 
     def uses(self, evidence: Evidence, cell: Cell, since: float) -> list[Use]:
-        """Only for a cell's own processes that loaded such a driver, so a pid from another namespace misleads nobody."""
+        """Only for the cell's processes that loaded such a driver, since NVML's pids may be another namespace's."""
         if not self._file or not evidence.unwatched:
             return []
         size = os.fstat(self._file.fileno()).st_size
         lines = os.pread(self._file.fileno(), size - self._read, self._read).rpartition(b"\n")[0]
         self._read += len(lines)
-        for moment, pid, uuid in (line.split() for line in lines.decode().splitlines() if line):
-            self._sightings[int(pid)].append((float(moment), Uuid(uuid)))
+        for moment, number, uuid in (line.split() for line in lines.decode().splitlines() if line):
+            self._sightings[int(number)].append((float(moment), Uuid(uuid)))
         uses = []
         for pid, api in evidence.unwatched.items():
             seen = {uuid for moment, uuid in self._sightings.pop(pid, []) if moment >= since}

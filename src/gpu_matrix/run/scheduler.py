@@ -54,7 +54,11 @@ class Scheduler:
         config, usual = self.launcher.config, statistics.median(self.durations.values() or [1])
         for cell in cells:
             suite = config.suites[cell.suite]
-            demand = Demand(self.launcher.gpus_to_lease(cell), suite.share or config.matrix.share, cell.suite if suite.serial else None)
+            demand = Demand(
+                self.launcher.gpus_to_lease(cell),
+                suite.share or config.matrix.share,
+                cell.suite if suite.serial else None,
+            )
             yield Job(cell, demand, self.durations.get(cell.id, usual))
 
     def record(self, cell: Cell, result: Result) -> None:

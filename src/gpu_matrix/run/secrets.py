@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 SHORTEST_SECRET = 8
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|API_?KEY|PRIVATE|(^|_)(KEY|AUTH|PASS|PAT|COOKIE)$", re.I)
+_SECRET_NAME = re.compile(
+    r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|API_?KEY|PRIVATE|(^|_)(KEY|AUTH|PASS|PAT|COOKIE)$", re.I
+)
 _URL_PASSWORD = re.compile(r"://(?:[^/@:\s]*:)?([^/@\s]+)@")
 
 

@@ -60,7 +60,7 @@ class Simulation:
 
     def apply(self, env: Environment) -> None:
         _use(env, _folder("simulated"))
-        put_first(env, "PYTHONPATH", PACKAGE / "standin" / "inject")
+        put_first(env, "PYTHONPATH", PACKAGE / "inject")
         env.update(GPU_MATRIX_SIMULATED=self.topology, GPU_MATRIX_SIMULATED_PROFILE=self.profile)
         env["LIBGL_ALWAYS_SOFTWARE"] = "1"
 
@@ -78,7 +78,9 @@ class DecoyState:
     mask_beneath: str | None
 
 
-def add_decoys(env: Environment, topology: str, libraries: dict[str, str], profile: str, slot: int, real_uuid: str) -> None:
+def add_decoys(
+    env: Environment, topology: str, libraries: dict[str, str], profile: str, slot: int, real_uuid: str
+) -> None:
     folder = _folder("decoy")
     # LD_PRELOAD splits at spaces, but a bare name is found through LD_LIBRARY_PATH.
     preload = PRELOAD if " " in str(folder) else str(folder / PRELOAD)

@@ -1,6 +1,7 @@
 """One of two ranks. Rank 0 sends device memory to rank 1, after starting up in STARTUP_ORDER."""
 
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import mpi4py
@@ -14,7 +15,11 @@ else:
 
 def main() -> None:
     rank, order = int(os.environ["OMPI_COMM_WORLD_LOCAL_RANK"]), os.environ.get("STARTUP_ORDER", "context-first")
-    before = {"context-first": lambda: transport.make_context(rank), "cuinit-first": lambda: driver.cuInit(0), "mpi-first": lambda: None}
+    before: dict[str, Callable[[], object]] = {
+        "context-first": lambda: transport.make_context(rank),
+        "cuinit-first": lambda: driver.cuInit(0),
+        "mpi-first": lambda: None,
+    }
     before[order]()
     mpi4py.rc.thread_level = "single"
     from mpi4py import MPI  # this is MPI_Init
@@ -35,7 +40,9 @@ def main() -> None:
     active = [ordinal for ordinal in ordinals if transport.ok(driver.cuDevicePrimaryCtxGetState(ordinal))]
     transport.state(f"rank{rank}-contexts", ",".join(map(str, active)))
     if active != [rank % len(ordinals)]:
-        raise RuntimeError(f"rank {rank} should have a context on CUDA device {rank % len(ordinals)} alone, and has {active}")
+        raise RuntimeError(
+            f"rank {rank} should have a context on CUDA device {rank % len(ordinals)} alone, and has {active}"
+        )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,14 @@ from typing import Any
 
 MASK = "CUDA_VISIBLE_DEVICES"
 EGL_NONE, EGL_SURFACE_TYPE, EGL_RENDERABLE_TYPE, EGL_OPENGL_BIT, EGL_OPENGL_API = 0x3038, 0x3033, 0x3040, 8, 0x30A2
-EGL_VENDOR, EGL_EXTENSIONS, EGL_RENDERER, EGL_UUID, EGL_CUDA_DEVICE, EGL_PLATFORM_DEVICE = 0x3053, 0x3055, 0x335F, 0x335C, 0x323A, 0x313F
+EGL_VENDOR, EGL_EXTENSIONS, EGL_RENDERER, EGL_UUID, EGL_CUDA_DEVICE, EGL_PLATFORM_DEVICE = (
+    0x3053,
+    0x3055,
+    0x335F,
+    0x335C,
+    0x323A,
+    0x313F,
+)
 GL_RENDERER, GL_UUID, GL_ARRAY_BUFFER, GL_DYNAMIC_DRAW = 0x1F01, 0x9597, 0x8892, 0x88E8
 UNTOUCHED = -77
 EGL = ctypes.CDLL("libEGL.so.1")
@@ -51,7 +58,10 @@ def egl_devices() -> list[tuple[str | None, c_void_p]]:
     handles, count, raw = (c_void_p * 256)(), c_int(), ctypes.create_string_buffer(16)
     egl("eglQueryDevicesEXT", len(handles), handles, byref(count))
     devices = map(c_void_p, handles[: count.value])
-    return [(as_uuid(raw) if egl("eglQueryDeviceBinaryEXT", each, EGL_UUID, 16, raw, byref(c_int())) else None, each) for each in devices]
+    return [
+        (as_uuid(raw) if egl("eglQueryDeviceBinaryEXT", each, EGL_UUID, 16, raw, byref(c_int())) else None, each)
+        for each in devices
+    ]
 
 
 def cuda_ordinal(device: c_void_p) -> list[Any]:
@@ -67,7 +77,9 @@ def gl_context(gpu: str) -> c_void_p:
     egl("eglInitialize", display, None, None)
     egl("eglChooseConfig", display, wanted, byref(config), 1, byref(c_int()))
     egl("eglBindAPI", EGL_OPENGL_API)
-    if not egl("eglMakeCurrent", display, None, None, egl("eglCreateContext", display, config, None, None, result=c_void_p)):
+    if not egl(
+        "eglMakeCurrent", display, None, None, egl("eglCreateContext", display, config, None, None, result=c_void_p)
+    ):
         raise RuntimeError(f"no GL context on {gpu}")
     return display
 
@@ -96,7 +108,10 @@ def lists(gpu: str) -> dict[str, Any]:
     nvml.nvmlDeviceGetCount_v2(byref(count))
     seen["nvml count"], seen["egl"] = count.value, {}
     for its_uuid, device in reversed(egl_devices()):
-        strings = [egl("eglQueryDeviceStringEXT", device, each, result=c_char_p) for each in (EGL_EXTENSIONS, EGL_VENDOR, EGL_RENDERER)]
+        strings = [
+            egl("eglQueryDeviceStringEXT", device, each, result=c_char_p)
+            for each in (EGL_EXTENSIONS, EGL_VENDOR, EGL_RENDERER)
+        ]
         if its_uuid and "EGL_NV_device_cuda" in strings[0]:
             seen["egl"][its_uuid] = {"strings": strings, "ordinal": cuda_ordinal(device)}
     if gpu in seen["cuda"] or not seen["cuda"]:

@@ -23,12 +23,17 @@ CASES = json.loads(Path(__file__).with_name("recording.json").read_text())["case
 OURS = allocation()
 SUCCESS, NOT_INITIALIZED, NO_DEVICE = "CUDA_SUCCESS", "CUDA_ERROR_NOT_INITIALIZED", "CUDA_ERROR_NO_DEVICE"
 NOT_INITIALIZED_CODE = 3
-EXTENSIONS = "EGL_NV_device_cuda EGL_EXT_device_drm EGL_EXT_device_drm_render_node EGL_EXT_device_query_name EGL_EXT_device_persistent_id"
+EXTENSIONS = (
+    "EGL_NV_device_cuda EGL_EXT_device_drm EGL_EXT_device_drm_render_node EGL_EXT_device_query_name "
+    "EGL_EXT_device_persistent_id"
+)
 
 
 def observe(scenario: str, changes: dict[str, str], gpu: str = OURS[0], *, watched: bool = False) -> Any:
     """Most observers go wrong on purpose, which is no finding."""
-    env = {name: value for name, value in os.environ.items() if name not in (MASK, ORDER) and (watched or name != EVENTS)}
+    env = {
+        name: value for name, value in os.environ.items() if name not in (MASK, ORDER) and (watched or name != EVENTS)
+    }
     command = [sys.executable, "-I", str(Path(__file__).with_name("observer.py")), scenario, gpu]
     return json.loads(subprocess.run(command, env=env | changes, stdout=subprocess.PIPE, check=True).stdout)
 
@@ -38,7 +43,10 @@ def cards() -> dict[str, tuple[str, str]]:
     """Each GPU's name and bus id, in NVML's order."""
     pynvml.nvmlInit()
     handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-    return {pynvml.nvmlDeviceGetUUID(each): (pynvml.nvmlDeviceGetName(each), pynvml.nvmlDeviceGetPciInfo(each).busId) for each in handles}
+    return {
+        pynvml.nvmlDeviceGetUUID(each): (pynvml.nvmlDeviceGetName(each), pynvml.nvmlDeviceGetPciInfo(each).busId)
+        for each in handles
+    }
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +79,14 @@ def expected_list(case: dict[str, Any], unmasked: list[str], nvml: list[str]) ->
     return unmasked[:1]
 
 
-@pytest.mark.parametrize("number", range(len(CASES)), ids=[str(list(case["env"].values())) + " order" * (ORDER in case["env"]) for case in CASES])
-def test_recorded_environment(number: int, answers: list[Future[Any]], unmasked: list[str], cards: dict[str, tuple[str, str]]) -> None:
+@pytest.mark.parametrize(
+    "number",
+    range(len(CASES)),
+    ids=[str(list(case["env"].values())) + " order" * (ORDER in case["env"]) for case in CASES],
+)
+def test_recorded_environment(
+    number: int, answers: list[Future[Any]], unmasked: list[str], cards: dict[str, tuple[str, str]]
+) -> None:
     seen, expected = answers[number].result(), expected_list(CASES[number], unmasked, list(cards))
     visible = [] if isinstance(expected, str) else expected
     assert (seen["before cuInit"], seen["cuInit"]) == (NOT_INITIALIZED, SUCCESS if visible else expected)
@@ -86,7 +100,9 @@ def test_recorded_environment(number: int, answers: list[Future[Any]], unmasked:
     if OURS[0] in visible or not visible:
         assert seen["gl"][0] == OURS[0]
         assert seen["gl"][1].startswith(f"{cards[OURS[0]][0]}/")
-        assert seen["interop"] == ([SUCCESS, [visible.index(OURS[0])], SUCCESS] if visible else [NOT_INITIALIZED, None, NOT_INITIALIZED])
+        assert seen["interop"] == (
+            [SUCCESS, [visible.index(OURS[0])], SUCCESS] if visible else [NOT_INITIALIZED, None, NOT_INITIALIZED]
+        )
 
 
 def test_cuinit_freezes_the_mask_and_spoils_a_forked_child() -> None:

@@ -63,7 +63,9 @@ class Worker:
         version, context = [c_uint() for _ in range(3)], c_void_p()
         ucp.ucp_get_version(*map(byref, version))
         transport.state("version", ".".join(str(part.value) for part in version))
-        self.call("ucp_init_version", *version[:2], byref(ContextParameters(FEATURES, FEATURE_TAG)), None, byref(context))
+        self.call(
+            "ucp_init_version", *version[:2], byref(ContextParameters(FEATURES, FEATURE_TAG)), None, byref(context)
+        )
         self.call("ucp_worker_create", context, byref(ContextParameters()), byref(self.handle))
         self.call("ucp_worker_get_address", self.handle, byref(self.address), byref(c_size_t()))
 

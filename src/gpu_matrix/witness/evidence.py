@@ -115,7 +115,9 @@ class _Reader:
     def stack(self, event: dict[str, Any]) -> None:
         frames = [(event[key], event.get(f"line{key[4:]}")) for key in sorted(event) if key.startswith("file")]
         libraries = [match[1] if (match := _RENDERER.search(file)) else None for file, _ in frames]
-        own = [frame for frame, name in zip(frames, libraries, strict=True) if not name and not _INSTALLED.search(frame[0])]
+        own = [
+            frame for frame, name in zip(frames, libraries, strict=True) if not name and not _INSTALLED.search(frame[0])
+        ]
         site = f"{own[0][0].removeprefix(f'{self.folder}/')}:{own[0][1]}" if own else None
         # glcontext is moderngl's back end, and people know the outer name.
         library = min(filter(None, libraries), key="glcontext".__eq__, default=None)

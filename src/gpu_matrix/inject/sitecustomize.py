@@ -1,8 +1,8 @@
-"""On a simulated host, serves cuda.bindings.runtime through the driver API.
+"""Loaded by every Python on a simulated host or under `exec --align`.
 
-NVIDIA's runtime needs private driver interfaces, which the stand-in declines. This file is loaded
-by every Python in a cell, so it uses the standard library alone and then hands over to any
-sitecustomize that it shadows.
+On a simulated host it serves cuda.bindings.runtime through the driver API, because NVIDIA's
+runtime needs private driver interfaces that the stand-in declines. It uses the standard library
+alone, and then hands over to any sitecustomize that it shadows.
 """
 
 from __future__ import annotations
@@ -43,7 +43,10 @@ class _RuntimeFinder:
         return found
 
 
-sys.meta_path.insert(0, _RuntimeFinder)
+if "GPU_MATRIX_SIMULATED" in os.environ:
+    sys.meta_path.insert(0, _RuntimeFinder)
+if "GPU_MATRIX_ALIGNED" in os.environ:
+    _run(PathFinder.find_spec("_gpu_matrix_mujoco", [_HERE])).use_ordinal_if_wanted(os.environ["GPU_MATRIX_ALIGNED"])
 _later = sys.path[[os.path.abspath(entry) for entry in sys.path].index(_HERE) + 1 :]
 _shadowed = PathFinder.find_spec("sitecustomize", _later)
 if _shadowed and _shadowed.loader:

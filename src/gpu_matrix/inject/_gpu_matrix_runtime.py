@@ -152,7 +152,9 @@ def _calls() -> dict[str, Callable[..., Any]]:
         "cudaSetDevice": lambda device: _set_device(int(device)),
         "cudaGetDevice": lambda: int(_ok(cu.cuCtxGetDevice())) if _has_context() else 0,
         "cudaGetDeviceProperties": _properties,
-        "cudaDeviceGetAttribute": lambda attr, device: _started("cuDeviceGetAttribute", cu.CUdevice_attribute(int(attr)), device),
+        "cudaDeviceGetAttribute": lambda attr, device: _started(
+            "cuDeviceGetAttribute", cu.CUdevice_attribute(int(attr)), device
+        ),
         "cudaDeviceGetPCIBusId": lambda length, device: _started("cuDeviceGetPCIBusId", length, device),
         "cudaDeviceGetByPCIBusId": lambda pciBusId: int(_started("cuDeviceGetByPCIBusId", pciBusId)),
         "cudaDeviceCanAccessPeer": lambda device, peerDevice: _started("cuDeviceCanAccessPeer", device, peerDevice),
@@ -171,9 +173,15 @@ def _calls() -> dict[str, Callable[..., Any]]:
         "cudaMemcpyAsync": copy,
         "cudaMemset": fill,
         "cudaMemsetAsync": fill,
-        "cudaMemcpy2D": lambda dst, dpitch, src, spitch, width, height, kind: _copy_2d((src, spitch), (dst, dpitch), width, height),
-        "cudaMemcpy2DToArray": lambda dst, wOffset, hOffset, src, spitch, width, height, kind: _copy_2d((src, spitch), (dst, wOffset, hOffset), width, height),
-        "cudaMemcpy2DFromArray": lambda dst, dpitch, src, wOffset, hOffset, width, height, kind: _copy_2d((src, wOffset, hOffset), (dst, dpitch), width, height),
+        "cudaMemcpy2D": lambda dst, dpitch, src, spitch, width, height, kind: _copy_2d(
+            (src, spitch), (dst, dpitch), width, height
+        ),
+        "cudaMemcpy2DToArray": lambda dst, wOffset, hOffset, src, spitch, width, height, kind: _copy_2d(
+            (src, spitch), (dst, wOffset, hOffset), width, height
+        ),
+        "cudaMemcpy2DFromArray": lambda dst, dpitch, src, wOffset, hOffset, width, height, kind: _copy_2d(
+            (src, wOffset, hOffset), (dst, dpitch), width, height
+        ),
         "cudaStreamCreate": lambda: rt.cudaStream_t(int(do("cuStreamCreate", 0))),
         "cudaStreamCreateWithFlags": lambda flags: rt.cudaStream_t(int(do("cuStreamCreate", flags))),
         "cudaStreamSynchronize": lambda stream: do("cuStreamSynchronize", at(stream)),
@@ -187,14 +195,26 @@ def _calls() -> dict[str, Callable[..., Any]]:
         "cudaEventQuery": lambda event: do("cuEventQuery", at(event)),
         "cudaEventElapsedTime": lambda start, end: do("cuEventElapsedTime", at(start), at(end)),
         "cudaEventDestroy": lambda event: do("cuEventDestroy", at(event)),
-        "cudaGraphicsGLRegisterBuffer": lambda buffer, flags: rt.cudaGraphicsResource_t(int(do("cuGraphicsGLRegisterBuffer", int(buffer), int(flags)))),
-        "cudaGraphicsGLRegisterImage": lambda image, target, flags: rt.cudaGraphicsResource_t(int(do("cuGraphicsGLRegisterImage", int(image), int(target), int(flags)))),
+        "cudaGraphicsGLRegisterBuffer": lambda buffer, flags: rt.cudaGraphicsResource_t(
+            int(do("cuGraphicsGLRegisterBuffer", int(buffer), int(flags)))
+        ),
+        "cudaGraphicsGLRegisterImage": lambda image, target, flags: rt.cudaGraphicsResource_t(
+            int(do("cuGraphicsGLRegisterImage", int(image), int(target), int(flags)))
+        ),
         "cudaGraphicsUnregisterResource": lambda resource: do("cuGraphicsUnregisterResource", int(resource)),
-        "cudaGraphicsResourceSetMapFlags": lambda resource, flags: do("cuGraphicsResourceSetMapFlags", int(resource), int(flags)),
-        "cudaGraphicsMapResources": lambda count, resources, stream: _resources(count, resources, stream, "cuGraphicsMapResources"),
-        "cudaGraphicsUnmapResources": lambda count, resources, stream: _resources(count, resources, stream, "cuGraphicsUnmapResources"),
+        "cudaGraphicsResourceSetMapFlags": lambda resource, flags: do(
+            "cuGraphicsResourceSetMapFlags", int(resource), int(flags)
+        ),
+        "cudaGraphicsMapResources": lambda count, resources, stream: _resources(
+            count, resources, stream, "cuGraphicsMapResources"
+        ),
+        "cudaGraphicsUnmapResources": lambda count, resources, stream: _resources(
+            count, resources, stream, "cuGraphicsUnmapResources"
+        ),
         "cudaGraphicsResourceGetMappedPointer": mapped_pointer,
-        "cudaGraphicsSubResourceGetMappedArray": lambda resource, arrayIndex, mipLevel: rt.cudaArray_t(int(do("cuGraphicsSubResourceGetMappedArray", int(resource), arrayIndex, mipLevel))),
+        "cudaGraphicsSubResourceGetMappedArray": lambda resource, arrayIndex, mipLevel: rt.cudaArray_t(
+            int(do("cuGraphicsSubResourceGetMappedArray", int(resource), arrayIndex, mipLevel))
+        ),
         "cudaGLGetDevices": lambda cudaDeviceCount, deviceList: _gl_devices(cudaDeviceCount, int(deviceList)),
     }
 
@@ -225,7 +245,9 @@ def _unsupported(name: str, *arguments: Any, **keywords: Any) -> None:
 
 def _count_outputs(function: Any) -> int:
     """How many Nones follow an error, by the Returns section of cuda-python's docstring."""
-    returns = re.search(r"^ *Returns\n *-+\n(.*?)(^ *\w[\w ]*\n *-+\n|\Z)", function.__doc__ or "", re.MULTILINE | re.DOTALL)
+    returns = re.search(
+        r"^ *Returns\n *-+\n(.*?)(^ *\w[\w ]*\n *-+\n|\Z)", function.__doc__ or "", re.MULTILINE | re.DOTALL
+    )
     return len(re.findall(r"^ *\w+ : ", returns[1], re.MULTILINE)) if returns else 0
 
 

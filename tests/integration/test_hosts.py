@@ -1,0 +1,226 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from support import GPU_MATRIX, ROOT
+
+no_real_driver = pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="this machine has an NVIDIA driver")
+LIST_CUDA = "import kit; print(*[kit.cuda_uuid(n) for n in range(kit.cuda_count())])"
+
+
+def column(host, name):
+    return [gpu[name] for gpu in host["gpus"]]
+
+
+@pytest.mark.parametrize(
+    ("profile", "cuda", "egl"),
+    [
+        ("single", [0], [0]),
+        ("pair", [0, 1], [1, 0]),
+        ("b300x8", [*range(8)], [*range(8)]),
+        ("shuffled8", [*range(8)], [6, 7, 4, 5, 2, 3, 0, 1]),
+        ("mixed", [1, 0], [0, 1]),
+        ("software-first", [0, 1], [1, 2]),
+    ],
+)
+def test_discovery_joins_the_lists(project, profile, cuda, egl):
+    host = project.json("devices", "--host", f"simulated:{profile}")
+    assert (column(host, "cuda_index"), column(host, "egl_index")) == (cuda, egl)
+
+
+def test_devices_marks_disagreements(project):
+    assert "1*" in project.call("devices", "--host", "simulated:pair").out
+    assert "*" not in project.call("devices", "--host", "simulated:b300x8").out
+
+
+@no_real_driver
+def test_with_no_driver_auto_simulates_loudly_and_the_others_refuse(project):
+    assert "SIMULATED" in project.call("devices").out
+    for host in ("real", "hardware", "decoy"):
+        done = project.run("--host", host)
+        assert (done.code, "no NVIDIA driver" in done.err) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("inside", "host", "mode", "allocated"),
+    [
+        ("simulated:b300x8", "auto", "simulated", 8),
+        ("simulated:b300x8 --mask 5,1", "real", "simulated", 2),
+        ("simulated:b300x8 --mask 5", "auto", "decoy", 8),
+        ("simulated:single", "hardware", "decoy", 8),
+        ("simulated:single", "real", "simulated", 1),
+    ],
+)
+def test_auto_follows_the_allocation_and_a_nested_report_never_says_real(project, inside, host, mode, allocated):
+    found = project.json("devices", "--host", host, inside=inside)
+    assert (found["mode"], len(found["allocation"]), found.get("beneath", "simulated")) == (
+        mode,
+        allocated,
+        "simulated",
+    )
+
+
+def test_the_callers_odd_mask_is_probed_and_limits_the_run(project):
+    plan = project.json(
+        "plan", "--host", "simulated:b300x8", "--strategy", "cover", env={"CUDA_VISIBLE_DEVICES": " 5, +2,-1,3"}
+    )
+    uuids = column(plan["host"], "uuid")
+    assert {uuid for cell in plan["cells"] for uuid in cell["gpus"]} == {uuids[5], uuids[2]}
+
+
+@pytest.mark.parametrize("order", ["FASTEST_FIRST", "PCI_BUS_ID"])
+def test_every_mask_gives_the_gpus_that_the_plan_says(project, order):
+    project.program(LIST_CUDA, "simulated:mixed", strategy="all", forms=["index", "uuid-prefix"], options=["truncated"])
+    done = project.run(env={"CUDA_DEVICE_ORDER": order})
+    assert [done.log(n).split() for n in range(10)] == [cell["gpus"] for cell in done.report["cells"]]
+
+
+@pytest.mark.parametrize(
+    ("mask", "words"), [("9", "GPU 9 does not exist"), ("GPU-ffff", "does not exist"), ("3", "outside your allocation")]
+)
+def test_a_listed_mask_must_name_our_own_gpus(project, mask, words):
+    project.write(
+        "matrix.yaml", f"host: simulated\nsuites:\n  s:\n    command: x\n    masks:\n      - 0\n      - {mask}\n"
+    )
+    done = project.run(env={"CUDA_VISIBLE_DEVICES": "0,1"})
+    assert (done.code, "matrix.yaml:7" in done.err, words in done.err) == (2, True, True), done.err
+
+
+def test_a_saved_host_replays(project):
+    gpus = [{"name": "slow", "minor": 3}, {"name": "fast", "speed": 9, "minor": 7}, {"memory": 1024}]
+    project.write(
+        "odd.yaml",
+        json.dumps({"gpus": gpus, "egl": ["software", {"gpu": 1, "broken": True}, 2, 0, 1, 2], "driver": "570.1"}),
+    )
+    original = project.json("devices", "--save", "saved.yaml", inside="simulated:odd.yaml")
+    assert project.json("devices", "--host", "simulated:saved.yaml") | {"spec": ""} == original | {"spec": ""}
+    assert column(original, "egl_index") == [3, 4, 2]
+    project.write("notes.txt", "mine")
+    assert project.call("devices", "--host", "simulated", "--save", "notes.txt").code == 2
+
+
+@pytest.mark.parametrize(
+    ("profile", "words"),
+    [
+        ("gpus: 2\negl: [software]", "`graphics` in NVIDIA_DRIVER_CAPABILITIES"),
+        ("gpus: 2\negl: [0]", "CUDA lists GPU 1 and EGL does not"),
+        ("gpus: 2\negl: [0, {gpu: 1, broken: true}]", "cannot be initialised"),
+        ("gpus: [{}, {mig: true}]", "MIG mode"),
+        ("gpus: [{}, {cuda: false}]", "NVML lists GPU 1"),
+    ],
+)
+def test_host_problems_exit_3_with_their_own_message(project, profile, words):
+    project.write("p.yaml", profile)
+    done = project.run("--host", "real", inside="simulated:p.yaml")
+    assert (done.code, words in done.err) == (3, True), done.err
+
+
+def test_a_bad_gpu_can_be_masked_out_and_compute_needs_no_egl(project):
+    project.write("p.yaml", "gpus: [{}, {cuda: false}]\negl: []")
+    project.program("import kit; kit.compute(0)", "simulated:p.yaml", needs=["cuda"])
+    assert project.run(env={"CUDA_VISIBLE_DEVICES": "0"}).code == 0
+
+
+@pytest.mark.parametrize(
+    ("library", "source", "host", "words"),
+    [
+        ("libcuda.so.1", None, "auto", "installed but broken"),
+        ("libcuda.so.1", "int cuInit(void) { return 803; }", "auto", "installed but broken"),
+        ("libEGL_mesa.so.0", None, "simulated", "Mesa"),
+        ("libEGL.so.1", None, "simulated", "EGL's loader"),
+    ],
+)
+def test_a_broken_library_is_a_host_problem_and_never_a_reason_to_simulate(project, library, source, host, words):
+    path = project.write(f"lib/{library}", "not a library")
+    if source:
+        subprocess.run(["cc", "-shared", "-xc", "-", "-o", path], input=source, text=True, check=True)
+    done = project.run("--host", host, env={"LD_LIBRARY_PATH": str(path.parent)})
+    assert (done.code, words in done.err) == (3, True), done.err
+
+
+def test_a_witness_that_does_not_load_is_a_host_problem(project):
+    shutil.copytree(ROOT / "src" / "gpu_matrix", project.folder / "gpu_matrix")
+    (project.folder / "gpu_matrix/_built/libgpu_matrix_witness.so").write_text("not a library")
+    done = project.shell(
+        "python", "-m", "gpu_matrix", "run", "--host", "simulated", env={"GPU_MATRIX_CACHE": str(project.folder / "c")}
+    )
+    assert (done.code, "witness failed to load" in done.err) == (3, True), done.err
+
+
+class TestDecoys:
+    def on_decoys(self, project, code, *arguments):
+        return project.python(code, "--host", "decoy", *arguments, inside="simulated:single")
+
+    REAL = "GPU-a1b2c3d4-1111-4222-8333-abcdef012345"
+
+    @pytest.mark.parametrize(
+        "arguments", [["--mask", "5"], ["--slot", "5"], ["--mask", "GPU-944136b9"], ["--slot", "5", "--mask", REAL]]
+    )
+    def test_the_real_gpu_takes_its_slot_in_every_list(self, project, arguments):
+        code = (
+            "import kit; print(kit.cuda_count(), kit.cuda_uuid(0), kit.nvml_index(0), kit.egl_index(0), "
+            "kit.nvml_count(), len(kit.egl_devices()))"
+        )
+        assert self.on_decoys(project, code, *arguments).out.split() == ["1", self.REAL, "5", "3", "8", "10"]
+
+    def test_a_child_keeps_the_gpu_under_any_spelling_and_gets_none_for_a_decoy(self, project):
+        code = f"""
+            import os, subprocess
+            for mask in ["5", "{self.REAL}", "{self.REAL[:9]}", "5,-1,2", "0", "5,0", "GPU-34338324"]:
+                os.environ["CUDA_VISIBLE_DEVICES"] = mask
+                subprocess.run(["python", "-c", "import kit; print(kit.cuda_count())"])
+        """
+        done = self.on_decoys(project, code, "--mask", "5")
+        assert (done.out.split(), "cuda-on-hidden-gpu" in done.err) == (list("1111000"), True)
+
+    def test_contexts_on_two_decoys_at_once_are_told_apart(self, project):
+        project.program("import kit; kit.render(0); kit.render(2)", "decoy", masks=["5"])
+        done = project.run(inside="simulated:single")
+        uuids = column(done.report["host"], "uuid")
+        assert [context["uuid"] for context in done.report["cells"][0]["contexts"]] == [uuids[6], uuids[4]]
+        assert (done.report["host"]["real_uuid"], done.report["cells"][0]["gpus"]) == (self.REAL, [uuids[5]])
+
+    def test_cells_that_need_two_gpus_are_not_covered_and_a_run_of_only_those_is_not_a_pass(self, project):
+        project.program("import kit; kit.compute(0)", "decoy", masks=["1", "0,1"])
+        done = project.run(inside="simulated:single")
+        assert (done.code, done.statuses) == (0, ["passed", "not-covered"])
+        assert project.run("--cell", "s.index-0-1", inside="simulated:single").code == 3
+
+    def test_a_nested_run_inherits_the_decoys_the_slot_and_the_lease(self, project):
+        project.program(
+            "import kit; kit.render(kit.egl_index(0)); print(os.environ['LD_AUDIT'].count('witness'))", "auto"
+        )
+        done = project.call(
+            "exec",
+            "--host",
+            "decoy:pair",
+            "--mask",
+            "1",
+            "--",
+            *GPU_MATRIX,
+            "run",
+            "--host",
+            "real",
+            inside="simulated:single",
+        )
+        host = done.report["host"]
+        assert (done.code, host["mode"], host["allocation"], done.log(1)) == (
+            0,
+            "decoy",
+            column(host, "uuid")[1:],
+            "1\n",
+        ), done.out
+
+    def test_nvidia_smi_lists_the_profile(self, project):
+        smi = (
+            "nvidia-smi -L | sed -n '6p;$='; "
+            "nvidia-smi -i 5 --query-gpu=index,uuid,memory.total --format=csv,noheader,nounits"
+        )
+        done = project.call("exec", "--host", "decoy", "--mask", "5", "--", "sh", "-c", smi, inside="simulated:single")
+        assert done.out.splitlines() == [
+            f"GPU 5: NVIDIA H100 80GB HBM3 (UUID: {self.REAL})",
+            "8",
+            f"5, {self.REAL}, 81559",
+        ]

@@ -1,0 +1,187 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from urllib.parse import unquote
+
+import pytest
+from junitparser import JUnitXml
+from markdown_it import MarkdownIt
+
+from support import FAULTS, Project
+
+NASTY = (
+    "<script>alert(1)</script><img src=x>[a](http://localhost/)|`*_%0A\x1b[31m\x07]]>\n::error::forged\n##[error]forged"
+)
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+FAULTY = {"command": ["python", str(FAULTS / "default_device.py")], "masks": ["0", "5"]}
+FINE = {"command": ["true"], "masks": ["0"]}
+
+
+@pytest.fixture(scope="module")
+def nasty(tmp_path_factory):
+    """A run on GitHub's runner whose test names, output and facts are all trying to be markup."""
+    project = Project(tmp_path_factory.mktemp("nasty"))
+    project.write("pytest.ini", "[pytest]\ndisable_test_id_escaping_and_forfeit_all_rights_to_community_support = true")
+    code = f"""
+        import os, kit, pytest
+        @pytest.mark.parametrize("name", [{NASTY!r}])
+        def test_it(name, record_property):
+            record_property(name, name), kit.render(0), os.write(1, b"broken \\xff\\xfe \\0")
+        def test_fails(): os.write(1, b"broken \\xff\\xfe \\0"); raise ValueError({NASTY!r} + "\\udcff")
+    """
+    project.tests(code, masks=["0", "5,4"], axes={"A": [NASTY]})
+    github = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(project.folder / "summary.md")}
+    return project.run(env=github)
+
+
+class TestTextStaysText:
+    pytestmark = pytest.mark.xdist_group("nasty")
+
+    def test_json(self, nasty):
+        assert nasty.report["findings"][0]["tests"] == [f"test_it.py::test_it[{NASTY}]"]
+
+    def test_terminal(self, nasty):
+        commands = [line for line in nasty.out.splitlines() if line.lstrip().startswith("::")]
+        assert [
+            re.match(r"::error title=[^:,]*(,file=test_it.py,line=5)?::", line) is not None for line in commands
+        ] == [True, True]
+        assert not re.search(r"##\[|[\x00-\x08\x1b]", nasty.out)
+        assert "%250A" in commands[0]
+
+    def test_junit(self, nasty):
+        [suite] = JUnitXml.fromfile(str(nasty.folder / "junit.xml"))
+        assert (suite.tests, suite.failures) == (4, 4)
+        assert "<script>alert(1)</script>" in next(iter(suite)).result[0].text
+
+    def test_markdown(self, nasty):
+        text = (nasty.folder / "report.md").read_text()
+        html = MarkdownIt().enable("table").render(text)
+        assert (re.findall("<script|<img|<a ", html), "&lt;script&gt;alert(1)" in html, html.count("<tr>")) == (
+            [],
+            True,
+            3,
+        )
+        assert text == (nasty.folder.parent / "summary.md").read_text()
+
+    @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+    def test_the_page_in_chromium(self, nasty, tmp_path):
+        """Looked at from a frame, since the page itself allows no script."""
+        link = next(iter(re.findall(r'href="(#log-[^"]+)"', (nasty.folder / "report.html").read_text())))
+        (nasty.folder / "look.html").write_text(
+            f"""<iframe src="report.html{link}" width=900 onload="
+                const page = this.contentDocument, all = query => [...page.querySelectorAll(query)];
+                const shown = query => all(query).filter(each => each.checkVisibility());
+                document.body.textContent = encodeURIComponent(JSON.stringify({{
+                    foreign: all('script, img, link').length,
+                    first: all('h2')[0].textContent,
+                    joins: shown('svg path').length,
+                    logs: shown('.log').map(each => each.textContent),
+                    finding: shown('article')[0].textContent,
+                    silent: shown('td.silent').length,
+                    overflows: page.documentElement.scrollWidth > 900,
+                    dead: all('a').filter(a => a.hash && !page.getElementById(a.hash.slice(1))).length,
+                }}))"></iframe>"""
+        )
+        flags = (
+            "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+            "--disable-component-update --disable-sync --allow-file-access-from-files --dump-dom"
+        )
+        command = [
+            CHROMIUM,
+            *flags.split(),
+            *["--no-sandbox"] * (os.geteuid() == 0),
+            f"--user-data-dir={tmp_path}",
+            (nasty.folder / "look.html").as_uri(),
+        ]
+        dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+        seen = json.loads(unquote(re.search(r"%7B.*%7D", dom)[0]))
+        assert [seen[key] for key in ("foreign", "first", "joins", "silent", "overflows", "dead")] == [
+            0,
+            "Findings",
+            16,
+            1,
+            False,
+            0,
+        ]
+        assert "<script>alert(1)</script>" in seen["finding"]
+        assert ["broken \ufffd\ufffd" in log for log in seen["logs"]] == [True]
+
+
+def test_every_report_is_rebuilt_from_the_journal(project):
+    project.matrix(s=FAULTY)
+    folder = project.run().folder
+    reports = {path: path.read_bytes() for path in folder.glob("*.*") if path.suffix != ".jsonl"}
+    [path.unlink() for path in reports]
+    assert project.call("report", folder).code == 1
+    assert ({path: path.read_bytes() for path in reports}, len(reports)) == (reports, 4)
+
+
+def test_junit_is_green_exactly_when_the_exit_code_is(project):
+    project.matrix(
+        s=FAULTY | {"known": [{"kind": "graphics-on-hidden-gpu", "reason": "later"}]}, idle=FINE | {"needs": ["cuda"]}
+    )
+    for arguments, code in ((["--suite", "s"], 0), ([], 3)):
+        done = project.run(*arguments)
+        problems = sum(suite.failures + suite.errors for suite in JUnitXml.fromfile(str(done.folder / "junit.xml")))
+        assert (done.code, bool(problems), done.finding["known"]) == (code, bool(code), True)
+
+
+def test_github_gets_no_more_than_its_limits_allow(project):
+    project.matrix(
+        **{f"s{n}": {"command": ["sh", "-c", "echo " + "%" * 5000 + "; false"], "masks": ["0", "1"]} for n in range(12)}
+    )
+    summary = project.write("summary.md", "x" * ((1 << 20) - 3000))
+    done = project.run(env={"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(summary)})
+    errors = [line for line in done.out.splitlines() if line.startswith("::error")]
+    assert (len(errors), "3 more" in errors[-1], "Cut short" in summary.read_text()) == (10, True, True)
+    assert summary.stat().st_size <= 1 << 20
+
+
+class TestShards:
+    def shards(self, project, count, *arguments):
+        for index in range(1, count + 1):
+            project.run("--shard", f"{index}/{count}", "--out", f"parts/{index}", *arguments)
+
+    def test_merged_shards_give_the_findings_of_one_run_and_a_missing_or_repeated_one_is_noticed(self, project):
+        project.matrix(a=FAULTY, b=FINE, c=FINE | {"command": ["false"]})
+        whole = project.run().report
+        assert project.run("--shard", "4/4").code == 0
+        self.shards(project, 4)
+        merged = project.call("merge", "parts", "--out", "all")
+        assert (merged.code, merged.report["complete"], merged.report["findings"]) == (1, True, whole["findings"])
+        assert all((merged.folder / cell["log"]).exists() for cell in merged.report["cells"])
+        assert project.call("report", "all").code == 1
+
+        missing = project.call("merge", "parts/2", "parts/4", "--out", "all")
+        assert (missing.code, missing.report["complete"], "shard 3/4 is missing" in missing.out) == (3, False, True)
+        assert "shard 2/4 is repeated" in project.call("merge", "parts", "parts/2", "--out", "all").out
+        assert project.call("merge", "parts/1", "--out", "parts/1").code == 2
+
+    def test_unlike_hosts_are_judged_apart(self, project):
+        project.program(
+            "import kit; print(f'count={kit.nvml_count()}', file=open(os.environ['GPU_MATRIX_FACTS'], 'a'))",
+            masks=["0"],
+            same=["count"],
+        )
+        project.run_on("pair", "--out", "a"), project.run_on("b300x8", "--out", "b")
+        merged = project.call("merge", "a", "b", "--out", "all")
+        assert (merged.code, [cell["id"] for cell in merged.report["cells"]]) == (
+            0,
+            ["host1.s.index-0", "host2.s.index-0"],
+        )
+
+
+def test_a_baseline_marks_findings_and_shows_what_changed_on_the_host(project):
+    project.write("p.yaml", "gpus: 8\ndriver: 570.1")
+    project.matrix("simulated:p.yaml", stays=FAULTY, mended=FAULTY, breaks=FINE, unrun=FAULTY)
+    project.run("--history", "last.json")
+    project.write("p.yaml", "gpus: 8\ndriver: 580.2")
+    project.matrix("simulated:p.yaml", stays=FAULTY, mended=FINE, breaks=FAULTY)
+    report = project.run("--baseline", "last.json").report
+    assert {each["suite"]: each["change"] for each in report["findings"]} == {"stays": "unchanged", "breaks": "new"}
+    assert ([each["suite"] for each in report["fixed"]], report["host_changes"]) == (
+        ["mended"],
+        ["the driver changed from 570.1 to 580.2"],
+    )

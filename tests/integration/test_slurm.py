@@ -1,0 +1,63 @@
+"""Against a real Slurm, which ci/with-slurm starts on loopback."""
+
+import json
+import os
+
+import pytest
+
+from support import FAULTS, ROOT
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        os.geteuid() != 0 or not os.path.exists("/usr/sbin/slurmctld"), reason="needs root and slurm-wlm"
+    ),
+]
+HANGS = {"command": ["sh", "-c", "touch started; sleep 600"], "strategy": "control"}
+WHEN_STARTED = "gpu-matrix run --slurm & ours=$!; until [ -e started ]; do sleep 0.2; done"
+
+
+def in_slurm(project, script, gpus, **suites):
+    project.write(
+        "matrix.yaml",
+        json.dumps(
+            {"host": "simulated:b300x8", "slurm": {"gpus": gpus, "sbatch": {"partition": "gpu"}}, "suites": suites}
+        ),
+    )
+    return project.finish(project.start(ROOT / "ci/with-slurm", "sh", "-c", script), timeout=180)
+
+
+def test_each_shard_permutes_inside_its_own_allocation_and_they_merge(project):
+    sound, faulty = (
+        {"command": ["python", str(FAULTS / f"{name}.py")]} for name in ("default_device_sound", "integer_only_parser")
+    )
+    done = in_slurm(project, "gpu-matrix run --slurm", 2, a=sound, b=faulty)
+    assert (done.code, done.report["complete"], done.finding["suite"], done.finding["axis"]) == (
+        1,
+        True,
+        "b",
+        "form",
+    ), done.out
+    for suite, run in zip("ab", done.report["runs"], strict=True):
+        used = {uuid for cell in done.report["cells"] if cell["suite"] == suite for uuid in cell["gpus"]}
+        assert (used, len(used)) == (set(run["allocation"]), 2)
+
+
+def test_a_cancelled_job_and_one_that_never_ran_make_the_run_incomplete(project):
+    done = in_slurm(project, f"{WHEN_STARTED}; scancel 2; scancel 1; wait $ours", 8, a=HANGS, b=HANGS)
+    assert (done.code, done.report["complete"], done.statuses) == (3, False, ["cancelled"]), done.out
+    assert "Slurm job 2 was lost or cancelled" in done.out
+
+
+@pytest.mark.parametrize(("name", "code"), [("TERM", 143), ("KILL", 137)])
+def test_ending_the_run_cancels_its_jobs(project, name, code):
+    script = (
+        f'{WHEN_STARTED}; kill -{name} $ours; wait $ours; code=$?; while [ -n "$(squeue -h)" ]; do sleep 0.2; done; '
+        "exit $code"
+    )
+    assert in_slurm(project, script, 1, a=HANGS).code == code
+
+
+def test_a_job_that_slurm_refuses_exits_3(project):
+    done = in_slurm(project, "gpu-matrix run --slurm", 9, a=HANGS)
+    assert (done.code, "Slurm did not take the job" in done.err) == (3, True)

@@ -1,0 +1,54 @@
+"""Hosts, plans and runs built in memory, for testing the pure stages."""
+
+import json
+
+from gpu_matrix.config import document
+from gpu_matrix.config.loading import from_document
+from gpu_matrix.hosts.model import EglEntry, Gpu, Host
+from gpu_matrix.judge.verdict import judge
+from gpu_matrix.plan.planner import Choices, make_plan
+from gpu_matrix.run.records import FORMAT, End, Header, Result, Run
+
+
+def make_host(count, egl=None, cuda=None, allocation=None):
+    uuids = [f"GPU-{n * 0x9E3779B1 % 2**32:08x}-0000-0000-0000-000000000000" for n in range(1, count + 1)]
+    fastest = tuple(uuids[n] for n in cuda or range(count))
+    return Host(
+        mode="simulated",
+        spec="simulated:test",
+        driver="580",
+        gpus=tuple(Gpu(uuid, n, minor=n) for n, uuid in enumerate(uuids)),
+        egl=tuple(EglEntry(None if n is None else uuids[n], n is not None) for n in egl or range(count)),
+        cuda={"FASTEST_FIRST": fastest, "PCI_BUS_ID": tuple(uuids)},
+        allocation=tuple(fastest[n] for n in allocation) if allocation else fastest,
+        mask=",".join(map(str, allocation)) if allocation else None,
+    )
+
+
+def read_config(text):
+    return from_document(document.parse("matrix.yaml", text if isinstance(text, bytes) else text.encode()))
+
+
+def plan(host, choices=None, **keys):
+    config = read_config(json.dumps({"suites": {"s": {"command": ["true"], **keys}}}))
+    return make_plan(config, host, choices or Choices(), lambda mask, order: tuple(host.resolve(mask, order)))
+
+
+def play(host, behave, **keys):
+    """Runs a plan and its follow-ups. `behave` gives a cell's Result fields, or whether it passed."""
+    planned = plan(host, **keys)
+    run = Run(Header(FORMAT, "", host, tuple(planned.briefs), len(planned.cells), "", "", ("gpu-matrix", "run")))
+    cells = planned.cells
+    while cells:
+        for cell in cells:
+            did = behave(cell)
+            fields = did if isinstance(did, dict) else {"status": "passed" if did else "failed"}
+            run.add(cell)
+            run.add(Result(cell.id, **{"status": "passed", "seconds": 1} | fields))
+        cells = judge(run).follow_ups
+    run.add(End())
+    return run
+
+
+def diagnoses(run):
+    return [(each.kind, each.rule or each.axis) for each in judge(run).findings]

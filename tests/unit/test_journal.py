@@ -1,0 +1,88 @@
+import contextlib
+import json
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpu_matrix.errors import UsageError
+from gpu_matrix.report import json_report, junit, markdown, page
+from gpu_matrix.report.model import build_report
+from gpu_matrix.run.journal import FILE_NAME, encode, read_journal
+from gpu_matrix.run.records import End
+from gpu_matrix.witness.evidence import Use
+from models import make_host, play
+from support import ROOT
+
+HOST = make_host(2)
+RUN = play(HOST, lambda cell: {"uses": (Use("graphics", 1, HOST.egl[0].uuid, test="t"),), "tests": {"t": "passed"}})
+LINES = [encode(record) for record in (RUN.header, *RUN.cells.values(), *RUN.results.values(), End())]
+WHOLE = b"".join(LINES)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("journal")
+
+    def read(raw):
+        (folder / FILE_NAME).write_bytes(raw)
+        return read_journal(folder)[0]
+
+    return read
+
+
+def test_a_run_reads_back_as_it_was_written(read):
+    assert read(WHOLE).runs == [RUN]
+
+
+@given(st.integers(len(LINES[0]), len(WHOLE) - 1))
+def test_a_journal_cut_anywhere_keeps_every_whole_result_and_is_incomplete(read, length):
+    history = read(WHOLE[:length])
+    assert len(history.runs[0].results) == WHOLE[:length].rpartition(b"\n")[0].count(b'{"result"')
+    assert not build_report(history).complete
+
+
+@given(
+    st.integers(0, len(WHOLE)),
+    st.integers(0, 30),
+    st.binary(max_size=4) | st.sampled_from([b"null", b"0", b"[]", b'""']),
+)
+def test_damage_anywhere_gives_a_report_or_a_usage_error(read, tmp_path_factory, position, lost, junk):
+    with contextlib.suppress(UsageError):
+        report = build_report(read(WHOLE[:position] + junk + WHOLE[position + lost :]))
+        assert json.loads("".join(json_report.render(report)))["format"] == 1
+        assert all("".join(each) for each in (junit.render(report), markdown.render(report), page.render(report, ROOT)))
+
+
+def test_a_damaged_line_is_never_a_pass(read):
+    report = build_report(read(b"".join([*LINES[:-2], b"{oops\n", *LINES[-2:]])))
+    assert (report.complete, "damaged" in report.problems[0]) == (False, True)
+
+
+def test_a_cell_id_cannot_name_another_file(read):
+    assert "../../x" not in read(WHOLE.replace(b'"s.control"', b'"../../x"')).runs[0].cells
+
+
+def test_a_later_format_is_refused_by_name(read):
+    with pytest.raises(UsageError, match="format 2"):
+        read(WHOLE.replace(b'"format":1', b'"format":2'))
+
+
+def test_files_stored_by_format_1_still_open(project):
+    """tests/stored/ is never regenerated. A later format adds a folder beside it."""
+    stored = ROOT / "tests" / "stored" / "1"
+    shutil.copytree(stored, project.folder, dirs_exist_ok=True)
+    before = json.loads((stored / "report.json").read_text())
+    done = project.call("report", "run", "--baseline", "report.json")
+    after = json.loads((project.folder / "run" / "report.json").read_text())
+
+    def findings(report):
+        return [
+            [each[key] for key in ("kind", "suite", "tests", "cells", "rule", "axis", "known")]
+            for each in report["findings"]
+        ]
+
+    assert (done.code, after["complete"], findings(after)) == (1, True, findings(before))
+    assert {each["change"] for each in after["findings"]} == {"unchanged"}
+    assert [cell["id"] for cell in project.json("plan")["cells"]] == [cell["id"] for cell in before["cells"]]

@@ -1,0 +1,29 @@
+import subprocess
+from pathlib import Path
+
+from gpu_matrix.config.profile import Profile
+from gpu_matrix.standin.topology import encode
+from support import ROOT
+
+
+def test_the_c_mask_parser_survives_fuzzing_under_sanitizers(tmp_path):
+    package = ROOT / "src" / "gpu_matrix"
+    sources = [
+        Path(__file__).with_name("mask_fuzz.c"),
+        package / "standin/native/mask.c",
+        package / "standin/native/topology.c",
+    ]
+    flags = [
+        "-g",
+        "-O1",
+        "-fsanitize=address,undefined",
+        "-fno-sanitize-recover=all",
+        f"-I{package}",
+        '-DTOPOLOGY_VARIABLE="T"',
+    ]
+    subprocess.run(["cc", *flags, *sources, "-pthread", "-o", tmp_path / "fuzz"], check=True)
+    profile = Profile.model_validate({"gpus": [{"speed": n % 5, "cuda": n != 3} for n in range(64)]})
+    done = subprocess.run([tmp_path / "fuzz"], env={"T": encode(profile)}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    invalid, short, several = map(int, done.stdout.split())
+    assert min(invalid, short, several) > 100

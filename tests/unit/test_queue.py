@@ -1,0 +1,44 @@
+import heapq
+import itertools
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpu_matrix.run.queue import Demand, Job, Queue
+
+demands = st.builds(
+    Demand, st.frozensets(st.sampled_from("abcd")), st.integers(1, 3), st.sampled_from([None, "serial"])
+)
+
+
+def simulate(jobs):
+    """Yields the time and the running jobs whenever a job starts."""
+    queue, running, now, tie = Queue(jobs), [], 0, itertools.count()
+    while queue or running:
+        while demand := next(queue.ready(), None):
+            job = queue.start(demand)
+            heapq.heappush(running, (now + job.seconds, next(tie), job))
+            yield now, job, [each for *_, each in running]
+        now, _, ended = heapq.heappop(running)
+        queue.finish(ended.demand)
+
+
+@given(st.lists(st.builds(Job, st.uuids(), demands, st.integers(1, 5)), max_size=30))
+def test_every_job_starts_once_and_no_gpu_is_overbooked(jobs):
+    steps = list(simulate(jobs))
+    assert Counter(job for _, job, _ in steps) == Counter(jobs)
+    for *_, running in steps:
+        assert sum(job.demand.serial_suite is not None for job in running) <= 1
+        assert all(sum(1 / job.demand.share for job in running if gpu in job.demand.gpus) < 1.001 for gpu in "abcd")
+
+
+def test_a_cell_that_needs_every_gpu_does_not_starve():
+    narrow = [Job(n, Demand(frozenset("abcd"[n % 4])), 1 + n % 3) for n in range(40)]
+    now, job, _ = next(simulate([*narrow, Job("wide", Demand(frozenset("abcd")), 1)]))
+    assert (now, job.cell) == (0, "wide")
+
+
+def test_the_longest_cell_of_a_gpu_goes_first():
+    jobs = [Job(seconds, Demand(frozenset("a")), seconds) for seconds in (1, 9, 3)]
+    assert [job.cell for _, job, _ in simulate(jobs)] == [9, 3, 1]
