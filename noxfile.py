@@ -25,7 +25,8 @@ add_sessions(install=["-e", "."])
 
 
 def install(session: nox.Session, group: str) -> None:
-    session.install("-e", ".", *nox.project.dependency_groups(GROUPS, group))
+    session.env["PYTHONDONTWRITEBYTECODE"] = None  # the tests start Python thousands of times
+    session.install("-e", ".", *nox.project.dependency_groups(GROUPS, group), env={"UV_COMPILE_BYTECODE": "1"})
 
 
 @nox.session(default=False)

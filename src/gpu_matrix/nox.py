@@ -39,12 +39,12 @@ def _passing_signals_on() -> Iterator[list[int]]:
 
     def pass_on(number: int, frame: object) -> None:
         received.append(number)
-        for task in Path("/proc/self/task").iterdir():
-            with contextlib.suppress(OSError):
-                for child in (task / "children").read_text().split():
-                    os.kill(int(child), number)
-                return
-        raise KeyboardInterrupt  # this kernel does not list children, so let nox end it
+        try:
+            children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
+        except FileNotFoundError:  # this kernel does not list children, so let nox end it
+            raise KeyboardInterrupt from None
+        for child in children:
+            os.kill(int(child), number)
 
     numbers = [
         n
@@ -94,7 +94,7 @@ def add_sessions(config: str | os.PathLike[str] | None = None, *, install: Seque
     def add(name: str, summary: str, *arguments: str) -> None:
         def run(session: nox.Session) -> None:
             if install:
-                session.install(*install)
+                session.install(*install, env={"UV_COMPILE_BYTECODE": "1"})  # or every cell would compile pytest
             _run(session, "python" if install else sys.executable, [*chosen, *arguments, *session.posargs])
 
         run.__doc__ = summary

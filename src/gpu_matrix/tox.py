@@ -25,8 +25,7 @@ def tox_extend_envs() -> Iterable[str]:
 def tox_add_env_config(env_conf: EnvConfigSet, state: State) -> None:
     if env_conf.name != ENVIRONMENT:
         if "GPU_MATRIX_CELL" in os.environ and "pass_env" in env_conf:  # a suite that is itself `tox -e ...`
-            env_conf.loaders.insert(0, MemoryLoader(pass_env=[*env_conf["pass_env"], *KEPT]))
-            env_conf.clear_cache() if hasattr(env_conf, "clear_cache") else None
+            env_conf["pass_env"].extend(KEPT)
         return
     env_conf.loaders.insert(
         0,

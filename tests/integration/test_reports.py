@@ -26,7 +26,7 @@ def nasty(tmp_path_factory):
     project.write("pytest.ini", "[pytest]\ndisable_test_id_escaping_and_forfeit_all_rights_to_community_support = true")
     code = f"""
         import os, kit, pytest
-        @pytest.mark.parametrize("name", [{NASTY!r}])
+        @pytest.mark.parametrize("name", [{NASTY!r}], ids=[{NASTY!r}])
         def test_it(name, record_property):
             record_property(name, name), kit.render(0), os.write(1, b"broken \\xff\\xfe \\0")
         def test_fails(): os.write(1, b"broken \\xff\\xfe \\0"); raise ValueError({NASTY!r} + "\\udcff")

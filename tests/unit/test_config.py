@@ -70,7 +70,6 @@ def test_one_item_stands_for_a_list():
         ("timeout: soon", 4, "not a time"),
         ("timeout: 0", 4, "greater than 0"),
         ("pytest: [a]", 2, "one of the keys"),
-        ("masks: [1]\ngpus: 2", 5, "would do nothing"),
         ("env: {CUDA_VISIBLE_DEVICES: 0}", 4, "gpu-matrix sets"),
         ("axes: {CUDA_DEVICE_ORDER: [pci_bus_id]}", 4, "Perhaps you meant 'PCI_BUS_ID'"),
         ("env: {A: [1]}", 4, "expected text, found a list"),

@@ -205,6 +205,14 @@ def test_known(entries, accepted, stale):
     assert sum("no longer matches" in note for note in verdict.notes) == stale
 
 
+def test_a_known_finding_does_not_hide_a_failure_that_shares_its_cells():
+    def behave(cell):
+        return {"status": "failed" if form_of(cell.mask) == "uuid" else "passed", "uses": renders(EIGHT, cell, 0)}
+
+    findings = judge(play(EIGHT, behave, known=[{"kind": "graphics-on-hidden-gpu", "reason": "why"}])).findings
+    assert [(each.axis, each.accepted) for each in findings] == [(None, True), ("form", False)]
+
+
 def test_an_expected_finding_must_appear_only_where_the_host_can_expose_it():
     assert "did not appear" in judge(play(EIGHT, lambda cell: True, expect="graphics-on-hidden-gpu")).problems[0]
     assert judge(play(make_host(1), lambda cell: True, expect="graphics-on-hidden-gpu")).problems == []

@@ -102,6 +102,8 @@ def test_index_masks_mean_the_same_gpus_under_either_order():
 
 def test_listed_masks_are_exactly_the_plan():
     assert [cell.mask for cell in plan(make_host(8), masks=["5", "1,0"]).cells] == ["5", "1,0"]
+    overruled = plan(make_host(8), masks=["5"], gpus=2)
+    assert (len(overruled.cells), "do nothing: gpus" in overruled.briefs[0].notes[0]) == (1, True)
     with pytest.raises(UsageError, match="outside your allocation"):
         plan(make_host(8, allocation=[0]), masks=["5"])
 

@@ -13,7 +13,7 @@ from gpu_matrix.hosts.discovery import discover
 from gpu_matrix.hosts.machine import Machine
 from gpu_matrix.judge.finding import Trial
 from gpu_matrix.judge.strays import sightings
-from gpu_matrix.paths import PACKAGE, put_first
+from gpu_matrix.paths import INJECT, put_first
 from gpu_matrix.plan.cell import Brief, Cell, CellMaker
 from gpu_matrix.renderers import pointing_at
 from gpu_matrix.report.terminal import say
@@ -115,7 +115,7 @@ def main(options: Namespace) -> int:
     machine.enter(env, cell.mask, slot)
     if options.align:
         env |= pointing_at(egl_index_in(env, 0)) | {"GPU_MATRIX_ALIGNED": "0"}
-        put_first(env, "PYTHONPATH", PACKAGE / "inject")  # only the command's own Python knows which MuJoCo it has
+        put_first(env, "PYTHONPATH", INJECT)  # only the command's own Python knows which MuJoCo it has
     gpus = frozenset() if options.mask is None else machine.physical(cell.gpus)
     _take(leases, gpus)
     env[INHERITED] = leases.for_children(gpus)

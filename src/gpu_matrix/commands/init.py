@@ -7,6 +7,7 @@ from argparse import Namespace
 from importlib import metadata
 from pathlib import Path
 
+from gpu_matrix.config.loading import USUAL_FILES
 from gpu_matrix.errors import ExitCode, UsageError
 from gpu_matrix.report.terminal import say
 
@@ -64,7 +65,7 @@ def starter_files(requirement: str) -> dict[str, str]:
 def main(options: Namespace) -> int:
     requirement = _requirement(options.source)
     for name, content in starter_files(requirement).items():
-        if os.path.lexists(name) or (name == "matrix.yaml" and os.path.lexists("matrix.yml")):
+        if os.path.lexists(name) or (name in USUAL_FILES and any(map(os.path.lexists, USUAL_FILES))):
             advice = f" To add the sessions, put this in it:\n\n{content}" if name == "noxfile.py" else ""
             say(f"kept {name}, which already exists.{advice}")
             continue

@@ -58,7 +58,7 @@ def main(options: Namespace) -> int:
             raise UsageError(f"{source} is both merged and the --out, which would overwrite it. Choose another --out.")
     runners = [runner.name for runner in load(options.config).matrix.runners] if options.config else []
     # A job that died leaves a folder with no journal. That is a missing shard, not a typing error.
-    lost = [source for source in sources if source.is_dir() and not (source / FILE_NAME).exists()]
+    lost = [source for source in sources if (source.is_dir() or runners) and not (source / FILE_NAME).exists()]
     if len(lost) == len(sources) and not runners:
         lost = []
     with folder.claimed(options.out):

@@ -22,12 +22,10 @@ from gpu_matrix.report.writing import write_reports
 from gpu_matrix.run import folder
 from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.environments import Installer, Tools
-from gpu_matrix.run.journal import Journal
 from gpu_matrix.run.launching import Launcher
-from gpu_matrix.run.records import FORMAT, End, Header, Result, Run
-from gpu_matrix.run.scheduler import Scheduler
+from gpu_matrix.run.records import FORMAT, End, Header, Run
+from gpu_matrix.run.scheduler import Limits, Scheduler
 from gpu_matrix.run.secrets import Secrets
-from gpu_matrix.terms import Status
 
 LAUNCHER = "GPU_MATRIX_LAUNCHER"
 """How the user started us, if through nox or tox."""
@@ -36,6 +34,7 @@ JOBS_PER_CORE = 4
 
 def main(options: Namespace) -> int:
     cancellation = Cancellation()
+    options.launcher = os.environ.pop(LAUNCHER, "")
     config = read_config(options)
     if options.slurm:
         from gpu_matrix.commands import slurm
@@ -55,8 +54,14 @@ def main(options: Namespace) -> int:
     with folder.claimed(options.out):
         journal, earlier_durations = resuming.open_journal(options, header, plan)
         journal.extend(filter(None, [baseline]))
-        _run_cells(options, config, machine, journal, cancellation, secrets, durations | earlier_durations)
         with cancellation.deferred():
+            run, progress = journal.history.runs[-1], Progress()
+            tools, failures = _prepare_suites(config, run, cancellation, secrets)
+            launcher = Launcher(config, machine, options.out / "logs", tools, secrets)
+            limits = Limits(options.jobs or _usual_jobs(config, machine), options.allow_outside)
+            scheduler = Scheduler(launcher, journal, progress, cancellation, limits, durations | earlier_durations)
+            with progress.live(), launcher.sampler.running():
+                _run_rounds(run, scheduler, progress, failures)
             report = write_reports(journal.history, options.out)
             baselines.keep(options, report)
     return SIGNAL_BASE + cancellation.number if cancellation.number else report.exit_code
@@ -72,7 +77,7 @@ def _check_graphics(config: Config, machine: Machine, plan: Plan) -> None:
 
 def _launcher(options: Namespace, machine: Machine) -> list[str]:
     on_path = shutil.which("gpu-matrix")
-    words = shlex.split(os.environ.get(LAUNCHER, "")) or [
+    words = shlex.split(options.launcher) or [
         *(["gpu-matrix"] if on_path else [sys.executable, "-m", "gpu_matrix"]),
         "run",
     ]
@@ -100,14 +105,16 @@ def _header(options: Namespace, config: Config, machine: Machine, plan: Plan, se
     )
 
 
-def _prepare_suites(config: Config, run: Run, cancellation: Cancellation) -> tuple[dict[str, Tools], dict[str, str]]:
+def _prepare_suites(
+    config: Config, run: Run, cancellation: Cancellation, secrets: Secrets
+) -> tuple[dict[str, Tools], dict[str, str]]:
     """Each suite's tools, or the reason that it has none."""
     installer, tools, failures = Installer(config.folder, cancellation, say), {}, {}
     for name in dict.fromkeys(cell.suite for cell in run.cells.values() if not cell.not_covered):
         try:
             tools[name] = installer.prepare(name, config.suites[name])
         except HostError as error:
-            failures[name] = str(error)
+            failures[name] = secrets.hide(str(error))
     return tools, failures
 
 
@@ -116,46 +123,18 @@ def _usual_jobs(config: Config, machine: Machine) -> int:
     return min(machine.host.most_visible, JOBS_PER_CORE * len(os.sched_getaffinity(0))) * share
 
 
-def _run_cells(
-    options: Namespace,
-    config: Config,
-    machine: Machine,
-    journal: Journal,
-    cancellation: Cancellation,
-    secrets: Secrets,
-    durations: dict[str, float],
-) -> None:
+def _run_rounds(run: Run, scheduler: Scheduler, progress: Progress, failures: dict[str, str]) -> None:
     """Runs what has no result yet, then the judge's follow-ups until it wants no more."""
-    run, progress = journal.history.runs[-1], Progress()
-    cells = [cell for cell in run.cells.values() if cell.id not in run.results]
-    with cancellation.deferred():
-        tools, failures = _prepare_suites(config, run, cancellation)
-        launcher = Launcher(config, machine, options.out / "logs", tools, secrets)
-        jobs = options.jobs or _usual_jobs(config, machine)
-        scheduler = Scheduler(
-            launcher,
-            journal,
-            progress,
-            cancellation,
-            jobs=jobs,
-            allow_outside=options.allow_outside,
-            durations=durations,
-        )
-        with progress.live(), launcher.sampler.running():
-            while not cancellation.number:
-                progress.planned(len(cells))
-                for cell in cells:
-                    if cell.not_covered or cell.suite in failures:
-                        status: Status = "not-covered" if cell.not_covered else "not-exercised"
-                        scheduler.record(
-                            cell, Result(cell.id, status, cell.not_covered or secrets.hide(failures[cell.suite]))
-                        )
-                scheduler.run([cell for cell in cells if cell.id not in run.results])
-                if cancellation.number:
-                    return
-                cells = [
-                    cell for cell in judge(run).follow_ups if cell.suite in tools.keys() - scheduler.stopped_suites
-                ]
-                journal.extend(cells or [End()])
-                if not cells:
-                    return
+    while not run.ended and not scheduler.cancellation.number:
+        cells = [cell for cell in run.cells.values() if cell.id not in run.results]
+        progress.planned(len(cells))
+        for cell in cells:
+            if cell.not_covered:
+                scheduler.skip(cell, "not-covered", cell.not_covered)
+            elif cell.suite in failures:
+                scheduler.skip(cell, "not-exercised", failures[cell.suite])
+        scheduler.run([cell for cell in cells if cell.id not in run.results])
+        if not scheduler.cancellation.number:
+            barred = scheduler.stopped_suites | failures.keys()
+            follow_ups = [cell for cell in judge(run).follow_ups if cell.suite not in barred]
+            scheduler.journal.extend(follow_ups or [End()])

@@ -17,9 +17,8 @@ def read_config(options: Namespace) -> Config:
 
 def find_host(options: Namespace, config: Config) -> Machine:
     """--host is relative to here, and the file's own `host` to the file."""
-    machine = (
-        discover(options.host) if options.host else discover(config.matrix.host, (options.config or Path("x")).parent)
-    )
+    folder = options.config.parent if options.config and not options.host else Path()
+    machine = discover(options.host or config.matrix.host, folder)
     if machine.problems:
         raise HostError(" ".join(machine.problems))
     return machine

@@ -37,7 +37,13 @@ def _shard_command(options: Namespace, config: Config, shard: str, out: Path) ->
         None if config.matrix.host != "auto" else "hardware"
     )  # a GPU job never simulates by accident
     valued = {"-c": options.config, "--host": host, "--strategy": options.strategy, "--jobs": options.jobs}
-    valued |= {"--sample": options.sample, "--seed": seed_of(options), "--shard": shard, "--out": out.absolute()}
+    valued |= {
+        "--sample": options.sample,
+        "--seed": seed_of(options),
+        "--runner": options.runner,
+        "--shard": shard,
+        "--out": out.absolute(),
+    }
     flags = {
         "--all-suites": options.all_suites,
         "--allow-outside": options.allow_outside,
@@ -56,9 +62,12 @@ def _submit(config: Config, commands: list[list[str]], work: Path, jobs: list[An
         raise UsageError("--slurm needs submitit. Install it beside gpu-matrix: pip install submitit") from None
     logging.getLogger("submitit").setLevel(logging.ERROR)
     asked = config.matrix.slurm
+    sizes = [size for suite in config.suites.values() for size in suite.gpus if size != "all"]
     try:
         executor = submitit.SlurmExecutor(work / "submitit", max_num_timeout=0)
-        extra = {"gres": f"gpu:{asked.gpus}"} | {name.replace("_", "-"): value for name, value in asked.sbatch.items()}
+        extra = {"gres": f"gpu:{asked.gpus or max(sizes, default=2)}"} | {
+            name.replace("_", "-"): value for name, value in asked.sbatch.items()
+        }
         executor.update_parameters(
             job_name="gpu-matrix", time=math.ceil(asked.time / 60), signal_delay_s=5, additional_parameters=extra
         )

@@ -1,6 +1,7 @@
 """Finds the configuration for a command, and picks its suites."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from gpu_matrix.config.matrix import Matrix, Suite
 from gpu_matrix.errors import UsageError, suggest
 from gpu_matrix.paths import PACKAGE
 
-USUAL_FILE = Path("matrix.yaml")
+USUAL_FILES = ("matrix.yaml", "matrix.yml")
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,9 @@ def from_document(source: Document, file: Path | None = None) -> Config:
     return Config(matrix, source, file, {}).choose([])
 
 
-def find_file(file: Path | None) -> Path | None:
-    if file is None and not USUAL_FILE.exists():
-        # Running the shipped suites in its place would be a green run of the wrong thing.
-        if Path("matrix.yml").exists() or USUAL_FILE.is_symlink():
-            return USUAL_FILE if USUAL_FILE.is_symlink() else Path("matrix.yml")
-        return None
-    return file or USUAL_FILE
+def _usual_file() -> Path | None:
+    """Running the shipped suites in place of a misnamed or unreadable file would be a green run of the wrong thing."""
+    return next((Path(name) for name in USUAL_FILES if os.path.lexists(name)), None)
 
 
 def load(file: Path | None, command: Sequence[str] = ()) -> Config:
@@ -63,6 +60,6 @@ def load(file: Path | None, command: Sequence[str] = ()) -> Config:
         base = load(file).matrix if file else Matrix.model_construct(suites={})
         suites = {"command": Suite.model_construct(command=tuple(command))}
         return Config(base.model_copy(update={"suites": suites}), document.parse("the command", b""), None, suites)
-    if file := find_file(file):
+    if file := file or _usual_file():
         return from_document(document.read(file), file)
     return from_document(replace(document.read(PACKAGE / "suites" / "matrix.yaml"), name="the shipped matrix"))

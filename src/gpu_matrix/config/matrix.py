@@ -147,9 +147,6 @@ class Suite(Model):
             raise ValueError("a suite needs one of the keys `pytest` and `command`, and not both")
         if self.command == ():
             raise invalid("the command is empty", "command")
-        for key in ("gpus", "forms", "strategy"):
-            if self.masks and key in self.model_fields_set:
-                raise invalid(f"`masks` lists the cells exactly, so `{key}` would do nothing; remove one", key)
         self._check_variables()
         names = [*self.every_axis, *MASK_PROPERTIES]
         for position, rule in enumerate(self.exclude):
@@ -191,7 +188,8 @@ class Runner(Model):
 class Slurm(Model):
     """What `run --slurm` asks for, for each shard."""
 
-    gpus: Count = 1
+    gpus: Count | None = None
+    """By default, the most that a suite's `gpus` gives as a number."""
     shards: Count | None = None
     """How many jobs. By default, one for each suite."""
     time: Annotated[Seconds, Field(gt=0)] = 3600

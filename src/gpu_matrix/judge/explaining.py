@@ -38,7 +38,7 @@ def _fix(cause: Cause) -> str:
         )
     code = f", or write {_IN_CODE[library]}" if library in _IN_CODE else ""
     return (
-        f"{library} takes an EGL index from {SELECTORS[library][0]}. Run under `gpu-matrix exec --align --`, "
+        f"{library} takes an EGL index from {SELECTORS[library][0]}. Run it with gpu-matrix exec --align, "
         f"or call gpu_matrix.align() before the first context{code}."
     )
 

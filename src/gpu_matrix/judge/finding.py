@@ -83,5 +83,6 @@ def setting(cell: Cell) -> str:
 
 def subject(tests: list[str], otherwise: str) -> str:
     """Always singular, so that the verb after it can be."""
-    names = [test.partition("::")[2] or test for test in tests]
-    return otherwise if not names else names[0] + (f" (like {len(names) - 1} more)" if names[1:] else "")
+    names = list(dict.fromkeys((test.partition("::")[2] or test).partition("[")[0] for test in tests))
+    others = f" (like {len(names) - 1} other test{'s' * (len(names) > 2)})" if names[1:] else ""
+    return names[0] + others if names else otherwise

@@ -99,7 +99,11 @@ def _account_for_cells(run: Run, case: Case, planned: list[Cell], verdict: Verdi
 
 
 def _follow_ups(run: Run, case: Case, findings: list[Finding]) -> list[Cell]:
-    wanted = {cell.id: cell for finding in findings if not finding.accepted for cell in finding.questions}
+    # A known finding is still followed up: it may turn out to be another, or to hide one.
+    settled = (each.expected or (each.accepted and each.kind == "axis-dependent") for each in findings)
+    wanted = {
+        cell.id: cell for each, done in zip(findings, settled, strict=True) if not done for cell in each.questions
+    }
     room = MOST_FOLLOW_UPS - sum(trial.cell.follow_up for trial in case.trials)
     return [replace(cell, follow_up=True, control=False) for cell in wanted.values() if cell.id not in run.cells][
         : max(room, 0)

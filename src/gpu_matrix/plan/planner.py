@@ -61,6 +61,8 @@ class _SuitePlanner:
 
     def listed(self, masks: Sequence[str], resolve: Resolver) -> Iterator[Cell]:
         self.check_room(len(masks), "masks")
+        if unused := [key for key in ("gpus", "forms", "strategy") if key in self.suite.model_fields_set]:
+            self.notes.append(f"`masks` lists the cells exactly, so these keys do nothing: {', '.join(unused)}")
         for position, mask in enumerate(masks):
             visible = {}
             for order in {maker.order for maker in self.makers}:

@@ -21,7 +21,8 @@ class Row:
     """The cell's id, made unique among the hosts of a merged report."""
     cell: Cell
     result: Result
-    log: str | None
+    log: str
+    """There is no such file for a cell that the run never reached."""
     findings: list[Finding]
 
     @property
@@ -111,7 +112,7 @@ def _add_run(report: Report, run: Run, label: str, history: History) -> None:
             prefix + cell.id,
             cell,
             result,
-            run.log(cell.id) if result.seconds else None,
+            run.log(cell.id),
             by_cell.get(prefix + cell.id, []),
         )
         (section.follow_ups if cell.follow_up else section.rows).append(row)

@@ -74,11 +74,11 @@ def _test_grid(host: Host, rows: list[Row]) -> tuple[list[Row], list[tuple[str, 
 
 
 def _log_tails(report: Report, folder: Path) -> dict[str, str]:
-    rows = [row for section in report.sections for row in section.rows + section.follow_ups if row.log]
+    rows = [row for section in report.sections for row in section.rows + section.follow_ups]
     tails = {}
     for row in text.most_notable(rows, MOST_LOGS):
         try:
-            with open(os.open(folder / str(row.log), os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+            with open(os.open(folder / row.log, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
                 file.seek(max(0, file.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
                 tails[row.id] = file.read().decode(errors="replace").replace("\r\n", "\n")
         except OSError:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gpu_matrix.errors import UsageError
-from gpu_matrix.run.journal import FILE_NAME, out_of_room, read_journal
+from gpu_matrix.run.journal import FILE_NAME, read_journal, write_error
 from gpu_matrix.run.records import History
 
 REPORT_FILES = ("report.json", "junit.xml", "report.md", "report.html")
@@ -83,6 +83,6 @@ def write_whole(path: Path, pieces: Iterable[str]) -> None:
             file.writelines(pieces)
         draft.replace(path)
     except OSError as error:
-        raise out_of_room(path, error) from None
+        raise write_error(path, error) from None
     finally:
         draft.unlink(missing_ok=True)

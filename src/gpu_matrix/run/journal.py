@@ -1,5 +1,6 @@
 """The append-only journal: one JSON object a line, each with one key that names its record."""
 
+import errno
 import functools
 import json
 import os
@@ -28,7 +29,7 @@ def _adapter(name: str) -> TypeAdapter[Any]:
 def encode(record: Record) -> bytes:
     name = type(record).__name__.lower()
     fields = _adapter(name).dump_python(record, exclude_defaults=True)
-    return json.dumps({name: fields}, separators=(",", ":"), default=str).encode() + b"\n"
+    return json.dumps({name: fields}, separators=(",", ":"), ensure_ascii=False).encode(errors="replace") + b"\n"
 
 
 def _decode(line: bytes, history: History) -> Record:
@@ -93,12 +94,14 @@ class Journal:
                     written += os.write(self._file, line[written:])
             except OSError as error:
                 os.ftruncate(self._file, self._length)
-                raise out_of_room(self.path, error) from None
+                raise write_error(self.path, error) from None
             self._length += len(line)
             self.history.add(record)
 
 
-def out_of_room(path: Path | str, error: OSError) -> HostError:
+def write_error(path: Path | str, error: OSError) -> HostError:
+    if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return HostError(f"cannot use {path}: {error.strerror}")
     return HostError(
         f"cannot write {path}: {error.strerror}. Is the disk full? Finished cells are safe in the journal: "
         "make room, then run again with --resume."

@@ -15,7 +15,7 @@ from gpu_matrix.paths import PACKAGE, assign
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.renderers import pointing_at
 from gpu_matrix.run.environments import Tools
-from gpu_matrix.run.journal import out_of_room
+from gpu_matrix.run.journal import write_error
 from gpu_matrix.run.lease import INHERITED, Leases
 from gpu_matrix.run.outcome import Ending, read_facts, result_of
 from gpu_matrix.run.process import Kept
@@ -108,9 +108,17 @@ class Launcher:
                 command, leases = with_pytest_plugin(command, env), self.leases.descriptors(gpus)
                 process = Kept(command, env, folder=self._folder, log=file.fileno(), leases=leases, tmpdir=tmpdir)
         except OSError as error:
-            raise out_of_room(error.filename or log, error) from None
+            raise write_error(error.filename or log, error) from None
         now = time.monotonic()
         return Running(cell, gpus, process, log, now, now + self.config.suites[cell.suite].timeout)
+
+    def log_reason(self, cell: Cell, reason: str) -> None:
+        log = self.logs / f"{cell.id}.log"
+        try:
+            with log.open("x", encoding="utf-8") as file:
+                print(reason, file=file)
+        except OSError as error:
+            raise write_error(log, error) from None
 
     def abandon(self, running: Running) -> None:
         """For a cell that was stopped before it had a result."""
@@ -129,7 +137,7 @@ class Launcher:
         facts = read_facts(log.with_suffix(".facts"), evidence)
         self._tidy(log)
         if error := running.process.log_error:  # so events may have been lost too
-            raise out_of_room(log, OSError(error, os.strerror(error)))
+            raise write_error(log, OSError(error, os.strerror(error)))
         as_slots(evidence, self.machine, self._slot(cell))
         evidence.uses += self.sampler.uses(evidence, cell, running.started)
         ending = Ending(code, running.timed_out, seconds, _last_line(log) if code > 0 else "")

@@ -26,9 +26,13 @@ class Kept:
         """With no log, the command shares our terminal."""
         self._status, writing = os.pipe()
         arguments = [str(writing), "share" if log is None else "log", ",".join(map(str, leases)), tmpdir]
+        env = dict(env)
+        arguments += [
+            f"{name}={env.pop(name)}" for name in ("LD_AUDIT", "LD_PRELOAD", "LD_LIBRARY_PATH") if name in env
+        ]
         try:
             self._keeper = subprocess.Popen(
-                [built("gpu-matrix-keeper"), *arguments, *command],
+                [built("gpu-matrix-keeper"), *arguments, "--", *command],
                 env=env,
                 cwd=folder,
                 stdin=None if log is None else subprocess.DEVNULL,

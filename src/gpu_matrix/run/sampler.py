@@ -1,6 +1,7 @@
 """Prints "TIME PID UUID" when a process has stayed in a GPU's list of graphics processes. Ends with its stdin."""
 
 import contextlib
+import os
 import select
 import sys
 import time
@@ -22,9 +23,9 @@ def main() -> None:
             with contextlib.suppress(nvml.NVMLError):
                 present += [(process.pid, uuid) for process in nvml.nvmlDeviceGetGraphicsRunningProcesses(handle)]
         streaks = {pair: streaks.get(pair, 0) + 1 for pair in present}
-        for (pid, uuid), streak in streaks.items():
-            if streak == FEWEST_SAMPLES:
-                print(time.monotonic(), pid, uuid, flush=True)
+        settled = [pair for pair, streak in streaks.items() if streak == FEWEST_SAMPLES]
+        # In one write, so that a process on two GPUs is never read as being on one.
+        os.write(sys.stdout.fileno(), "".join(f"{time.monotonic()} {pid} {uuid}\n" for pid, uuid in settled).encode())
 
 
 if __name__ == "__main__":

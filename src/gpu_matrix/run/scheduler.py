@@ -5,7 +5,7 @@ import selectors
 import statistics
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.cancellation import Cancellation
@@ -14,14 +14,18 @@ from gpu_matrix.run.launching import Launcher, Running
 from gpu_matrix.run.lease import POLL_SECONDS
 from gpu_matrix.run.queue import Demand, Job, Queue
 from gpu_matrix.run.records import Result, left_the_allocation
-from gpu_matrix.terms import Uuid
+from gpu_matrix.terms import Status, Uuid
 
 LONGEST_WAIT_SECONDS = 3600
 STOPPED = "not started, because a context of this suite landed outside the allocation. --allow-outside carries on."
 
 
+class Limits(NamedTuple):
+    jobs: int
+    allow_outside: bool
+
+
 class Listener(Protocol):
-    def planned(self, count: int) -> None: ...
     def started(self, cell: Cell) -> None: ...
     def finished(self, cell: Cell, result: Result) -> None: ...
     def note(self, text: str) -> None: ...
@@ -34,20 +38,18 @@ class Scheduler:
         journal: Journal,
         listener: Listener,
         cancellation: Cancellation,
-        *,
-        jobs: int,
-        allow_outside: bool,
+        limits: Limits,
         durations: Mapping[str, float],
     ) -> None:
         self.launcher, self.journal, self.listener, self.cancellation = launcher, journal, listener, cancellation
-        self.jobs, self.allow_outside, self.durations = jobs, allow_outside, durations
+        self.limits, self.durations = limits, durations
         self._running: dict[int, tuple[Running, Demand]] = {}
         self._awaited: set[Uuid] = set()
         run = journal.history.runs[-1]
         self.stopped_suites = {cell.suite for cell in run.cells.values() if self._must_stop(cell, run.result(cell))}
 
     def _must_stop(self, cell: Cell, result: Result) -> bool:
-        allowed = self.allow_outside or self.launcher.config.suites[cell.suite].allow_outside
+        allowed = self.limits.allow_outside or self.launcher.config.suites[cell.suite].allow_outside
         return not allowed and left_the_allocation(self.launcher.machine.host, cell, result)
 
     def _jobs(self, cells: Iterable[Cell]) -> Iterable[Job]:
@@ -61,7 +63,12 @@ class Scheduler:
             )
             yield Job(cell, demand, self.durations.get(cell.id, usual))
 
-    def record(self, cell: Cell, result: Result) -> None:
+    def skip(self, cell: Cell, status: Status, reason: str) -> None:
+        """Gives a cell its result without starting it."""
+        self.launcher.log_reason(cell, reason)
+        self._record(cell, Result(cell.id, status, reason))
+
+    def _record(self, cell: Cell, result: Result) -> None:
         self.journal.add(result)
         self.listener.finished(cell, result)
 
@@ -88,7 +95,7 @@ class Scheduler:
     def _start_what_fits(self, queue: Queue, selector: selectors.BaseSelector) -> bool:
         """Returns whether another run's lease is in the way."""
         held_by_others: set[Uuid] = set()
-        while len(self._running) < self.jobs:
+        while len(self._running) < self.limits.jobs:
             demand = next((each for each in queue.ready() if self._lease(each, held_by_others)), None)
             if demand is None:
                 break
@@ -125,11 +132,11 @@ class Scheduler:
         # Slurm signals every process of a job at once, and a cell that died of that did not fail.
         if self.cancellation.number and result.status != "passed":
             return
-        self.record(running.cell, result)
+        self._record(running.cell, result)
         if self._must_stop(running.cell, result) and running.cell.suite not in self.stopped_suites:
             self.stopped_suites.add(running.cell.suite)
             self._drop(queue, running.cell.suite)
 
     def _drop(self, queue: Queue, suite: str) -> None:
         for cell in queue.drop_suite(suite):
-            self.record(cell, Result(cell.id, "cancelled", STOPPED))
+            self.skip(cell, "cancelled", STOPPED)

@@ -9,7 +9,7 @@ import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from gpu_matrix.paths import PACKAGE, assign, built, cache_folder, put_first, remove_entry
+from gpu_matrix.paths import INJECT, PACKAGE, assign, built, cache_folder, put_first, remove_entry
 from gpu_matrix.terms import MASK, Environment
 
 VENDORS = "__EGL_VENDOR_LIBRARY_FILENAMES"
@@ -60,7 +60,7 @@ class Simulation:
 
     def apply(self, env: Environment) -> None:
         _use(env, _folder("simulated"))
-        put_first(env, "PYTHONPATH", PACKAGE / "inject")
+        put_first(env, "PYTHONPATH", INJECT)
         env.update(GPU_MATRIX_SIMULATED=self.topology, GPU_MATRIX_SIMULATED_PROFILE=self.profile)
         env["LIBGL_ALWAYS_SOFTWARE"] = "1"
 

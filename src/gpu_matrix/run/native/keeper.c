@@ -1,6 +1,6 @@
 /* The keeper runs one command and outlives everything that the command starts.
  *
- *   keeper STATUS_FD log|share LEASE_FDS TMPDIR COMMAND...
+ *   keeper STATUS_FD log|share LEASE_FDS TMPDIR [NAME=VALUE]... -- COMMAND...
  *
  * It is a subreaper, so a process that leaves its group or session is still its descendant. It
  * ends them all when the command exits, when it is sent SIGALRM, or when nobody holds the other end
@@ -8,6 +8,7 @@
  * descriptors until the last of them is gone. It then removes TMPDIR and writes
  * "WAIT_STATUS LOG_ERRNO" to STATUS_FD.
  *
+ * The loader's variables come as arguments, so that they act on the command and not on us.
  * With "log", our stdout is the log file. With "share", the command shares our terminal. */
 #include <dirent.h>
 #include <errno.h>
@@ -30,7 +31,7 @@
 #include "log.h"
 
 enum { GRACE_MS = 2000, TICK_MS = 20, CANNOT_RUN = 126, NOT_FOUND = 127, OPEN_FOLDERS = 32 };
-enum { STATUS_ARG = 1, OUTPUT_ARG, LEASES_ARG, TMPDIR_ARG, COMMAND_ARG };
+enum { STATUS_ARG = 1, OUTPUT_ARG, LEASES_ARG, TMPDIR_ARG, VARIABLES_ARG };
 enum { SIGNALS, OUTPUT, OWNER };
 
 static pid_t command;
@@ -98,18 +99,19 @@ static void end_descendants(void) {
         if (milliseconds() >= deadline) signal_descendants(SIGKILL);
 }
 
-static void become(char **arguments, int output, const sigset_t *signals) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    sigprocmask(SIG_UNBLOCK, signals, NULL);
-    if (output >= 0) {
-        setsid();
-        dup2(output, STDOUT_FILENO);
-        dup2(output, STDERR_FILENO);
+/* vfork, because a short cell would notice our pages being copied. */
+static pid_t start(char **arguments, int output, const sigset_t *signals) {
+    static volatile int error;
+    pid_t child = vfork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sigprocmask(SIG_UNBLOCK, signals, NULL);
+        if (output >= 0) setsid(), dup2(output, STDOUT_FILENO), dup2(output, STDERR_FILENO);
+        execvp(arguments[0], arguments);
+        _exit((error = errno) == ENOENT ? NOT_FOUND : CANNOT_RUN);
     }
-    execvp(arguments[0], arguments);
-    int error = errno;
-    dprintf(STDERR_FILENO, "gpu-matrix: cannot run %s: %s\n", arguments[0], strerror(error));
-    _exit(error == ENOENT ? NOT_FOUND : CANNOT_RUN);
+    if (error) dprintf(output < 0 ? STDERR_FILENO : output, "gpu-matrix: cannot run %s: %s\n", arguments[0], strerror(error));
+    return child;
 }
 
 static int remove_entry(const char *path, UNUSED const struct stat *info, UNUSED int kind, UNUSED struct FTW *at) {
@@ -135,7 +137,9 @@ static int keep_from_command(const char *number) {
 
 int main(int count, char **arguments) {
     static const int handled[] = {SIGCHLD, SIGALRM, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ};
-    if (count <= COMMAND_ARG) return CANNOT_RUN;
+    int first = VARIABLES_ARG;
+    while (first < count && strcmp(arguments[first++], "--") != 0) putenv(arguments[first - 1]);
+    if (first >= count) return CANNOT_RUN;
     int status = keep_from_command(arguments[STATUS_ARG]);
     for (char *lease = strtok(arguments[LEASES_ARG], ","); lease; lease = strtok(NULL, ","))
         keep_from_command(lease);
@@ -149,8 +153,7 @@ int main(int count, char **arguments) {
 
     int output[2] = {-1, -1};
     if (strcmp(arguments[OUTPUT_ARG], "log") == 0 && pipe2(output, O_CLOEXEC) != 0) return CANNOT_RUN;
-    if ((command = fork()) < 0) return CANNOT_RUN;
-    if (command == 0) become(arguments + COMMAND_ARG, output[1], &signals);
+    if ((command = start(arguments + first, output[1], &signals)) < 0) return CANNOT_RUN;
     close(output[1]);
 
     sigdelset(&signals, SIGPIPE), sigdelset(&signals, SIGXFSZ); /* ours alone: blocked, never passed on */

@@ -1,0 +1,40 @@
+"""NVML's process lists need a real driver, so a small library plays its part."""
+
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from gpu_matrix.hosts.machine import Machine
+from gpu_matrix.run.sampling import Sampler
+from gpu_matrix.witness.evidence import Evidence
+from models import make_host, plan
+from support import wait_until
+
+HOST = replace(make_host(2), mode="real")
+# Process 10 is on GPU 0 and process 11 on both.
+NVML = """
+    #include <string.h>
+    struct process { unsigned pid; unsigned long long memory; unsigned instances[2]; };
+    int nvmlInitWithFlags(unsigned flags) { return 0; }
+    int nvmlDeviceGetCount_v2(unsigned *count) { return *count = 2, 0; }
+    int nvmlDeviceGetHandleByIndex_v2(unsigned index, long *handle) { return *handle = index + 1, 0; }
+    int nvmlDeviceGetUUID(long handle, char *text) { return strcpy(text, handle == 1 ? FIRST : SECOND), 0; }
+    int nvmlDeviceGetGraphicsRunningProcesses_v3(long handle, unsigned *count, struct process *out) {
+        *count = handle == 1 ? 2 : 1;
+        for (unsigned n = 0; out && n < *count; n++) out[n].pid = 11 - n;
+        return out ? 0 : 7;
+    }
+"""
+
+
+@pytest.mark.parametrize(("pid", "gpu"), [(10, 0), (11, 1)], ids=["on a hidden GPU", "surveying"])
+def test_a_vulkan_process_is_placed_by_nvmls_lists(tmp_path, pid, gpu):
+    names = [f'-D{name}="{each.uuid}"' for name, each in zip(("FIRST", "SECOND"), HOST.gpus, strict=True)]
+    command = ["cc", "-shared", "-fPIC", *names, "-xc", "-", "-o", tmp_path / "libnvidia-ml.so.1"]
+    subprocess.run(command, input=NVML, text=True, check=True)
+    sampler, [cell] = Sampler(Machine(HOST, {"LD_LIBRARY_PATH": str(tmp_path)})), plan(HOST, masks=["1"]).cells
+    with sampler.running():
+        uses = wait_until(lambda: sampler.uses(Evidence(unwatched={pid: "Vulkan"}), cell, 0))
+        assert sampler.uses(Evidence(), cell, 0) == []
+    assert [(use.api, use.uuid, use.library) for use in uses] == [("graphics", HOST.gpus[gpu].uuid, "Vulkan")]
