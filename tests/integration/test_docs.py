@@ -1,0 +1,43 @@
+"""The manual's examples, run as they are written."""
+
+import re
+
+import pytest
+from models import read_config
+from support import ROOT
+
+from gpu_matrix.config.matrix import Suite
+from gpu_matrix.config.profile import load_profile
+
+PAGES = [ROOT / "README.md", ROOT / "ci/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name)
+def test_each_command_prints_what_the_page_shows(project, page):
+    project.write("tests/test_render.py", blocks(ROOT / "docs/getting-started.md", "python")[0])
+    for step in "".join(blocks(page, "console")).split("$ ")[1:]:
+        command, *shown = step.splitlines()
+        done = project.shell("sh", "-c", command)
+        assert done.code in (0, 1), done.err
+        assert [line for line in shown if line not in done.out] == [], done.out
+
+
+@pytest.mark.parametrize("text", [block for page in PAGES for block in blocks(page, "yaml")], ids=lambda text: text[:12])
+def test_each_yaml_example_is_valid(project, text):
+    assert read_config(text).suites if "suites:" in text else load_profile(str(project.write("p.yaml", text))).gpus
+
+
+def test_every_suite_key_is_in_the_manual():
+    assert [key for key in Suite.model_fields if f"`{key}`" not in (ROOT / "docs/matrix.md").read_text()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or re.search(rf"(?im)^#+ {anchor.replace('-', '.')}$", target.read_text())
