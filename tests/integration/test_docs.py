@@ -26,7 +26,9 @@ def test_each_command_prints_what_the_page_shows(project, page):
         assert [line for line in shown if line not in done.out] == [], done.out
 
 
-@pytest.mark.parametrize("text", [block for page in PAGES for block in blocks(page, "yaml")], ids=lambda text: text[:12])
+@pytest.mark.parametrize(
+    "text", [block for page in PAGES for block in blocks(page, "yaml")], ids=lambda text: text[:12]
+)
 def test_each_yaml_example_is_valid(project, text):
     assert read_config(text).suites if "suites:" in text else load_profile(str(project.write("p.yaml", text))).gpus
 

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -131,6 +132,28 @@ def test_two_rules_in_one_suite_are_two_findings():
         ("fixed-index", "a"),
         ("mask-number-as-index", "b"),
     }
+
+
+def test_one_rule_across_tests_that_each_use_one_ordinal_is_one_finding():
+    def behave(cell):
+        ordinals = range(min(len(cell.gpus), 2))
+        return {"uses": sum((renders(EIGHT, cell, n, n, test=f"t[{n}]", pid=n) for n in ordinals), ())}
+
+    assert diagnoses(play(EIGHT, behave)) == [("graphics-on-hidden-gpu", "ordinal-as-index")]
+
+
+def test_two_libraries_get_a_finding_and_a_fix_each():
+    def behave(cell):
+        names = ("pyglet", "moderngl")
+        return {"uses": tuple(replace(renders(EIGHT, cell, 0, test=name)[1], library=name) for name in names)}
+
+    assert [each.fix.split()[0] for each in judge(play(EIGHT, behave)).findings] == ["pyglet", "moderngl"]
+
+
+def test_code_that_is_right_for_numbers_and_falls_back_for_uuids_is_exposed():
+    agreeing = make_host(8)
+    run = play(agreeing, lambda cell: {"uses": renders(agreeing, cell, (mask_numbers(cell.mask) or [0])[0])})
+    assert diagnoses(run) == [("graphics-on-hidden-gpu", None)]
 
 
 def test_failing_to_parse_a_uuid_is_the_same_cause_as_using_the_number():

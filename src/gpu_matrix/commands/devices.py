@@ -49,7 +49,7 @@ def _print_lists(host: Host) -> None:
 
 def main(options: Namespace) -> int:
     # A profile of decoys is of no use to anyone, so saving means the machine itself.
-    machine = discover(options.host or ("real" if options.save else "auto"))
+    machine = discover(options.host or "auto", decoys=not options.save)
     if options.json:
         print(json.dumps(host_json(machine.host), indent=2))
     else:

@@ -29,13 +29,11 @@ POLL_SECONDS = (0.5, 15)
 """At first and at most."""
 SILENCE_SECONDS = 300
 """How long the controller may fail to answer before its jobs count as lost."""
-_WHEN_WE_END = "trap 'scancel \"$@\"; exit' TERM; while :; do sleep 3600 & wait; done"
 
 
 def _shard_command(options: Namespace, config: Config, shard: str, out: Path) -> list[str]:
-    host = options.host or (
-        None if config.matrix.host != "auto" else "hardware"
-    )  # a GPU job never simulates by accident
+    # A GPU job never simulates by accident.
+    host = options.host or ("hardware" if config.matrix.host == "auto" else None)
     valued = {"-c": options.config, "--host": host, "--strategy": options.strategy, "--jobs": options.jobs}
     valued |= {
         "--sample": options.sample,
@@ -65,9 +63,8 @@ def _submit(config: Config, commands: list[list[str]], work: Path, jobs: list[An
     sizes = [size for suite in config.suites.values() for size in suite.gpus if size != "all"]
     try:
         executor = submitit.SlurmExecutor(work / "submitit", max_num_timeout=0)
-        extra = {"gres": f"gpu:{asked.gpus or max(sizes, default=2)}"} | {
-            name.replace("_", "-"): value for name, value in asked.sbatch.items()
-        }
+        extra = {"gres": f"gpu:{asked.gpus or max(sizes, default=2)}"}
+        extra |= {name.replace("_", "-"): value for name, value in asked.sbatch.items()}
         executor.update_parameters(
             job_name="gpu-matrix", time=math.ceil(asked.time / 60), signal_delay_s=5, additional_parameters=extra
         )
@@ -75,6 +72,13 @@ def _submit(config: Config, commands: list[list[str]], work: Path, jobs: list[An
             jobs.append(executor.submit(subprocess.call, command, cwd=os.getcwd()))
     except (RuntimeError, OSError) as error:
         raise HostError(f"Slurm did not take the job: {error}") from None
+
+
+def _cancel_when_we_end(ids: list[str]) -> Kept:
+    """The keeper stops this script when we end, even by SIGKILL."""
+    script = """trap 'scancel "$@"; exit' TERM; while :; do sleep 3600 & wait; done"""
+    with open(os.devnull, "w") as nowhere:
+        return Kept(["sh", "-c", script, "sh", *ids], dict(os.environ), log=nowhere.fileno())
 
 
 def _still_queued(ids: set[str]) -> set[str] | None:
@@ -116,26 +120,16 @@ def run_shards(options: Namespace, config: Config, cancellation: Cancellation) -
         raise UsageError("--slurm chooses the shards itself, so it cannot go with --shard or --cell")
     count, work = config.matrix.slurm.shards or max(len(config.suites), 1), options.out / "slurm"
     parts = [work / f"shard-{index}" for index in range(1, count + 1)]
+    commands = [_shard_command(options, config, f"{n}/{count}", part) for n, part in enumerate(parts, 1)]
     jobs: list[Any] = []
     with folder.claimed(options.out), cancellation.deferred():
         folder.start_afresh(options.out, [])
         for part in [] if options.resume or options.failed else filter(Path.exists, parts):
             folder.start_afresh(part, [])  # or a job that never ran would pass on last time's journal
         try:
-            _submit(
-                config,
-                [_shard_command(options, config, f"{n}/{count}", part) for n, part in enumerate(parts, 1)],
-                work,
-                jobs,
-            )
+            _submit(config, commands, work, jobs)
         finally:
-            # The keeper stops this when we end, however we do, and it takes the jobs with it.
-            with open(os.devnull, "w") as nowhere:
-                canceller = Kept(
-                    ["sh", "-c", _WHEN_WE_END, "sh", *(job.job_id for job in jobs)],
-                    dict(os.environ),
-                    log=nowhere.fileno(),
-                )
+            canceller = _cancel_when_we_end([job.job_id for job in jobs])
         say(f"gpu-matrix: submitted Slurm jobs {', '.join(job.job_id for job in jobs)}", "bold")
         left = _wait({job.job_id for job in jobs}, cancellation)
         canceller.stop()
@@ -148,4 +142,6 @@ def run_shards(options: Namespace, config: Config, cancellation: Cancellation) -
         ]
         code = merge(found, options, lost)
         refused = not left and any(_exit_code(job) == ExitCode.USAGE for job in jobs)
-    return ExitCode.USAGE if refused else SIGNAL_BASE + cancellation.number if cancellation.number else code
+    if refused:
+        return ExitCode.USAGE
+    return SIGNAL_BASE + cancellation.number if cancellation.number else code

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from gpu_matrix.judge.finding import Case, Trial
-from gpu_matrix.judge.rules import Fit, fitting_rules
+from gpu_matrix.judge.rules import Rules, rules_behind
 from gpu_matrix.judge.strays import Sighting, sightings
 from gpu_matrix.terms import Kind, Rule
 
@@ -18,7 +18,8 @@ class Cause:
     """Wrong uses that one rule explains, or that none does."""
 
     family: str
-    fits: set[Fit]
+    library: str | None
+    rules: Rules
     strays: list[Sighting] = field(default_factory=list)
 
     @property
@@ -31,12 +32,19 @@ class Cause:
 
     @property
     def rule(self) -> Rule | None:
-        return next(iter(self.fits)).rule if len(self.fits) == 1 else None
+        return fitting.pop() if len(fitting := self.rules.fitting) == 1 else None
 
     @property
     def example(self) -> Sighting:
         kind = self.kind
         return min((each for each in self.planned if each.kind == kind), key=lambda each: simplicity(each.trial))
+
+    def shares_cause_with(self, other: "Cause") -> bool:
+        if self.family != other.family or self.family not in ("graphics", "nvml"):
+            return self.family == other.family
+        # Two libraries need two fixes.
+        same_library = self.library == other.library or None in (self.library, other.library)
+        return same_library and self.rules.agrees_with(other.rules)
 
 
 def simplicity(trial: Trial) -> tuple[object, ...]:
@@ -60,12 +68,12 @@ def find_causes(case: Case) -> tuple[list[Cause], set[str]]:
             continue
         if family == "cuda":  # the parent's own context often comes from the same line
             seen_there = [each for each in seen_there if each.kind or each.use.mask != each.trial.cell.mask]
-        fits = set() if family in _RULELESS else fitting_rules(case.host, seen_there)
-        same = (each for each in causes if each.family == family and (each.fits & fits or not each.fits or not fits))
-        if cause := next(same, None):
-            cause.fits = (cause.fits & fits) or cause.fits or fits
+        rules = Rules() if family in _RULELESS else rules_behind(case.host, seen_there)
+        new = Cause(family, strays[0].use.library if family == "graphics" else None, rules, strays)
+        if cause := next((each for each in causes if each.shares_cause_with(new)), None):
+            cause.rules, cause.library = cause.rules & new.rules, cause.library or new.library
             cause.strays += strays
         else:
-            causes.append(Cause(family, fits, strays))
+            causes.append(new)
     dirty = {each.trial.cell.id for cause in causes for each in cause.strays}
     return [cause for cause in causes if cause.planned], dirty

@@ -5,7 +5,7 @@ from gpu_matrix.judge.contexts import Cause
 from gpu_matrix.judge.finding import Case, Trial, setting, subject
 from gpu_matrix.judge.rules import list_of
 from gpu_matrix.judge.strays import Sighting
-from gpu_matrix.renderers import SELECTORS
+from gpu_matrix.renderers import EVERY_SELECTOR, SELECTORS
 from gpu_matrix.run.records import left_the_allocation
 from gpu_matrix.terms import MASK, Kind
 
@@ -24,7 +24,7 @@ _IN_CODE = {
 
 
 def _fix(cause: Cause) -> str:
-    library = cause.example.use.library
+    library = cause.library
     if cause.family != "graphics":
         return _FIXES[cause.kind]
     if library == "Vulkan":
@@ -65,13 +65,13 @@ def _graphics_or_nvml(host: Host, cause: Cause, who: str) -> list[str]:
     cell, use = seen.trial.cell, seen.use
     ordinal, own = max(seen.computes_on.items(), default=(0, cell.gpus[0] if cell.gpus else None))
     api = "EGL" if use.api == "graphics" else "NVML"
-    index = own and (
-        host.egl_index(own) if use.api == "graphics" else next((g.nvml_index for g in host.gpus if g.uuid == own), None)
-    )
+    listed = list_of(use.api, host, cell)
     if own is None:
         truth = "CUDA has no device"
+    elif own in listed and not cell.bare:
+        truth = f"CUDA device {ordinal} is {api} device {host.egl_index(own) if api == 'EGL' else listed.index(own)}"
     else:
-        truth = f"CUDA device {ordinal} is {host.label(own) if index is None else f'{api} device {index}'}"
+        truth = f"CUDA device {ordinal} is {host.label(own)}"
     landed = {
         "graphics-cuda-split": f"{host.label(use.uuid)}, where the process does not compute",
         "graphics-on-software": "a software renderer",
@@ -102,12 +102,8 @@ def _cuda(host: Host, cause: Cause, who: str, most_contexts: int | None) -> list
         ]
     if cause.kind == "stray-cuda-context":
         ordinals = ", ".join(map(str, sorted(seen.computes_on)))
-        return [
-            (
-                f"{who} has CUDA contexts on ordinals {ordinals} under {setting(cell)}, and max_cuda_contexts is "
-                f"{most_contexts}."
-            )
-        ]
+        limit = f"max_cuda_contexts is {most_contexts}"
+        return [f"{who} has CUDA contexts on ordinals {ordinals} under {setting(cell)}, and {limit}."]
     did = "computed on" if use.ordinal is not None else "asked CUDA for"
     return [
         f"{who} computes outside its mask.",
@@ -116,14 +112,12 @@ def _cuda(host: Host, cause: Cause, who: str, most_contexts: int | None) -> list
 
 
 def _pinned(host: Host, trial: Trial, still_wrong: bool) -> str:
-    chosen = " ".join(f"{name}={host.egl_index(trial.cell.gpus[0])}" for name in trial.cell.pinned[:1])
-    chosen = chosen if len(trial.cell.pinned) <= 2 else "every known selector set to the right device"
+    selectors, index = trial.cell.pinned, host.egl_index(trial.cell.gpus[0])
+    chosen = f"every known selector set to {index}" if selectors == EVERY_SELECTOR else f"{selectors[0]}={index}"
     if still_wrong:
         return f"With {chosen} it still goes wrong, so the code chooses the device itself."
-    return (
-        f"With {chosen} it "
-        f"{'passes' if trial.result.status == 'passed' else 'renders on the right GPU, but does not pass'}."
-    )
+    outcome = "passes" if trial.result.status == "passed" else "renders on the right GPU, but does not pass"
+    return f"With {chosen} it {outcome}."
 
 
 def explain(case: Case, cause: Cause, tests: list[str]) -> tuple[list[str], str]:
@@ -139,10 +133,7 @@ def explain(case: Case, cause: Cause, tests: list[str]) -> tuple[list[str], str]
         still_wrong = any(each.trial is pinned for each in cause.strays)
         sentences.append(_pinned(host, pinned, still_wrong))
         if still_wrong and seen.use.library in SELECTORS:
-            fix = (
-                f"Pass {seen.use.library} the index from gpu_matrix.egl_index(ordinal) in place of the one that the "
-                "code uses."
-            )
+            fix = f"Give {seen.use.library} the index from gpu_matrix.egl_index(ordinal), not one of the code's own."
     if any(left_the_allocation(host, *each.trial) for each in cause.strays):
         sentences.append("It reached a GPU outside your allocation, which may be someone else's.")
     return sentences, fix

@@ -90,8 +90,8 @@ def about_signal(case: Case, signal: Signal, diagnosis: Diagnosis) -> list[Cell]
 
 def about_cause(case: Case, cause: Cause) -> list[Cell]:
     example = cause.example.trial.cell
-    cells = _usable(case, _neighbours(case, example), example) if len(cause.fits) > 1 else []
-    if cause.family != "graphics" or cause.example.use.library in ("GLX", "Vulkan"):
+    cells = _usable(case, _neighbours(case, example), example) if len(cause.rules.fitting) > 1 else []
+    if cause.family != "graphics" or cause.library in ("GLX", "Vulkan"):
         return cells
     # One rerun for each way of failing, in case a failure has a second cause beneath this one.
     by_failures: dict[frozenset[str], Cell] = {}
@@ -99,5 +99,5 @@ def about_cause(case: Case, cause: Cause) -> list[Cell]:
         failed = frozenset(failed_in(trial.result))
         if trial.cell.gpus and not trial.cell.bare and not any(failed <= earlier for earlier in by_failures):
             by_failures[failed] = trial.cell
-    selectors = SELECTORS.get(cause.example.use.library or "", EVERY_SELECTOR)
+    selectors = SELECTORS.get(cause.library or "", EVERY_SELECTOR)
     return cells + [_pin(cell, selectors) for cell in list(by_failures.values())[:MOST_PINNED]]

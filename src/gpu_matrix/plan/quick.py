@@ -44,6 +44,9 @@ def _goals(host: Host, sizes: Sequence[int], forms: Sequence[Form], order: str) 
     def strays(choice: Choice, listed: Sequence[Uuid | None], index: int | None) -> bool:
         return index is not None and index < len(listed) and listed[index] not in choice.gpus
 
+    def hides_default(choice: Choice) -> bool:
+        return strays(choice, egl, 0)
+
     def numbers(choice: Choice) -> list[int]:
         return [cuda.index(uuid) for uuid in choice.gpus]
 
@@ -54,7 +57,7 @@ def _goals(host: Host, sizes: Sequence[int], forms: Sequence[Form], order: str) 
         return smallest(lambda each: _at(listed, number(each)) not in (_at(listed, 0), None), "index")
 
     return [
-        Goal("graphics on the default device", smallest(lambda each: strays(each, egl, 0))),
+        Goal("graphics on the default device", smallest(hides_default)),
         Goal("graphics on the allocation's first device", smallest(lambda each: default not in each.gpus), False),
         Goal("a case where the default device is right", smallest(lambda each: each.gpus[0] == default), False),
         Goal("a mask number used as an EGL index", by_number(egl)),
@@ -78,6 +81,11 @@ def _goals(host: Host, sizes: Sequence[int], forms: Sequence[Form], order: str) 
             Goal(f"a parser that cannot read the {form} spelling", smallest(bool, form))
             for form in forms
             if form != "index"
+        ),
+        *(
+            Goal(f"a fallback to the default device under the {form} spelling", smallest(hides_default, form), False)
+            for form in forms
+            if form != spelling
         ),
         *(Goal(f"{size} visible", _has_size(size), False) for size in sizes),
     ]
