@@ -45,11 +45,13 @@ def versions(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def lint(session: nox.Session) -> None:
-    """Run ruff on everything, strict mypy on the source, and actionlint and zizmor on the workflows."""
+    """Run ruff on everything, strict mypy on the source, clang-format on the C, and actionlint and zizmor."""
     install(session, "lint")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
+    c_files = [*ROOT.glob("src/**/*.[ch]"), *ROOT.glob("tests/**/*.c")]
+    session.run("clang-format", "--dry-run", "--Werror", *c_files, log=False)
     workflows = [*map(str, ROOT.glob(".github/workflows/*.yml")), "src/gpu_matrix/commands/templates/workflow.yml"]
     session.run("zizmor", "--offline", "--quiet", *workflows)
     session.run("actionlint", *workflows, external=True)

@@ -3,11 +3,11 @@
 import re
 
 import pytest
-from models import read_config
-from support import ROOT
 
 from gpu_matrix.config.matrix import Suite
 from gpu_matrix.config.profile import load_profile
+from models import read_config
+from support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "ci/README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -10,7 +10,8 @@ enum { ROUNDS = 300000, MOST_PIECES = 12 };
 
 int main(void) {
     const Topology *machine = topology();
-    const char *pieces[] = {",", ",", ",", "0", "1", "7", "63", "-", "+", " ", "GPU-", "MIG-", "f", "99999999999999999999"};
+    const char *pieces[] = {",", ",", ",", "0",    "1",    "7", "63",
+                            "-", "+", " ", "GPU-", "MIG-", "f", "99999999999999999999"};
     const char *orders[] = {NULL, "PCI_BUS_ID", "FASTEST_FIRST", ""};
     int answers[3] = {0};
     srand(1);

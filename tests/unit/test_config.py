@@ -107,6 +107,8 @@ def test_limits(text):
     ("text", "words"),
     [
         ("", "'suites' is missing"),
+        ("```yaml\n" + CLEAN, ":1: this is a Markdown code fence"),
+        ("host:\xa0auto\n" + CLEAN, ":1: there is a no-break space"),
         ("- a", "expected keys with values"),
         ("version: 2\n" + CLEAN, "reads version 1"),
         ("host: simualted\n" + CLEAN, "Perhaps you meant 'simulated'"),

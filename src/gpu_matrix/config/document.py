@@ -52,7 +52,7 @@ class Document:
 
 
 def _error(name: str, line: int, message: str) -> UsageError:
-    return UsageError(f"{name}:{line}: {message} (line {line})")
+    return UsageError(f"{name}:{line}: {message}")
 
 
 def _plain(node: Node) -> Any:
@@ -136,8 +136,14 @@ class _Builder:
 def _syntax_error(name: str, text: str, error: yaml.YAMLError) -> UsageError:
     mark = getattr(error, "problem_mark", None)
     line = mark.line + 1 if mark else text.encode()[: getattr(error, "position", 0)].count(b"\n") + 1
-    if "\t" in "".join(text.split("\n")[line - 1 : line]):
+    lines = text.split("\n")
+    if "\t" in "".join(lines[line - 1 : line]):
         return _error(name, line, "a tab is not allowed here; YAML is indented with spaces")
+    for number, written in enumerate(lines[:line], 1):
+        if written.startswith("```"):
+            return _error(name, number, "this is a Markdown code fence; remove it")
+        if "\xa0" in written.partition("#")[0]:
+            return _error(name, number, "there is a no-break space here, perhaps from a web page; type a plain one")
     problem = getattr(error, "problem", None) or getattr(error, "reason", error)
     if "nesting depth" in str(problem):  # newer libyaml looks ahead, and stops before we do
         return _error(name, line, f"nesting is past the limit of {MOST_DEPTH} levels")

@@ -69,7 +69,7 @@ def _seconds(value: Any) -> Any:
 
 
 def _variable_name(name: str) -> str:
-    if not name or "=" in name:
+    if not name or "=" in name or not name.isprintable():
         raise ValueError(f"{name!r} cannot be the name of an environment variable")
     return name
 

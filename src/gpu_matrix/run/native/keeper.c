@@ -110,7 +110,8 @@ static pid_t start(char **arguments, int output, const sigset_t *signals) {
         execvp(arguments[0], arguments);
         _exit((error = errno) == ENOENT ? NOT_FOUND : CANNOT_RUN);
     }
-    if (error) dprintf(output < 0 ? STDERR_FILENO : output, "gpu-matrix: cannot run %s: %s\n", arguments[0], strerror(error));
+    if (error)
+        dprintf(output < 0 ? STDERR_FILENO : output, "gpu-matrix: cannot run %s: %s\n", arguments[0], strerror(error));
     return child;
 }
 
@@ -141,8 +142,7 @@ int main(int count, char **arguments) {
     while (first < count && strcmp(arguments[first++], "--") != 0) putenv(arguments[first - 1]);
     if (first >= count) return CANNOT_RUN;
     int status = keep_from_command(arguments[STATUS_ARG]);
-    for (char *lease = strtok(arguments[LEASES_ARG], ","); lease; lease = strtok(NULL, ","))
-        keep_from_command(lease);
+    for (char *lease = strtok(arguments[LEASES_ARG], ","); lease; lease = strtok(NULL, ",")) keep_from_command(lease);
 
     sigset_t signals;
     sigemptyset(&signals);

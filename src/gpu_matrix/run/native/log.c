@@ -33,7 +33,8 @@ ssize_t log_copy(int from) {
 
 int log_close(void) {
     size_t at = after_head % TAIL_BYTES;
-    if (after_head > TAIL_BYTES) dprintf(STDOUT_FILENO, "\n[gpu-matrix: %zu bytes left out]\n", after_head - TAIL_BYTES);
+    if (after_head > TAIL_BYTES)
+        dprintf(STDOUT_FILENO, "\n[gpu-matrix: %zu bytes left out]\n", after_head - TAIL_BYTES);
     if (after_head >= TAIL_BYTES) put(ring + at, TAIL_BYTES - at);
     put(ring, at);
     return first_error;

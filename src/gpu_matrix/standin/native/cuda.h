@@ -3,28 +3,28 @@
 #pragma once
 #include "topology.h"
 
-#define CUDA_ERRORS(X)                                                             \
-    X(INVALID_VALUE, 1, "invalid argument")                                        \
-    X(OUT_OF_MEMORY, 2, "out of memory")                                           \
-    X(NOT_INITIALIZED, 3, "initialization error")                                  \
-    X(NO_DEVICE, 100, "no CUDA-capable device is detected")                        \
-    X(INVALID_DEVICE, 101, "invalid device ordinal")                               \
-    X(INVALID_CONTEXT, 201, "invalid device context")                              \
-    X(ALREADY_MAPPED, 208, "resource already mapped")                              \
-    X(NOT_MAPPED, 211, "resource not mapped")                                      \
-    X(NOT_MAPPED_AS_ARRAY, 212, "resource not mapped as array")                    \
-    X(NOT_MAPPED_AS_POINTER, 213, "resource not mapped as pointer")                \
-    X(INVALID_GRAPHICS_CONTEXT, 219, "invalid OpenGL or DirectX context")          \
-    X(INVALID_HANDLE, 400, "invalid resource handle")                              \
-    X(NOT_FOUND, 500, "named symbol not found")                                    \
-    X(NOT_READY, 600, "device not ready")                                          \
-    X(PEER_ACCESS_ALREADY_ENABLED, 704, "peer access is already enabled")          \
-    X(PEER_ACCESS_NOT_ENABLED, 705, "peer access has not been enabled")            \
-    X(CONTEXT_IS_DESTROYED, 709, "context is destroyed")                           \
-    X(HOST_MEMORY_ALREADY_REGISTERED, 712, "host memory is already registered")    \
-    X(HOST_MEMORY_NOT_REGISTERED, 713, "host memory is not registered")            \
-    X(NOT_PERMITTED, 800, "operation not permitted")                               \
-    X(NOT_SUPPORTED, 801, "operation not supported")                               \
+#define CUDA_ERRORS(X)                                                          \
+    X(INVALID_VALUE, 1, "invalid argument")                                     \
+    X(OUT_OF_MEMORY, 2, "out of memory")                                        \
+    X(NOT_INITIALIZED, 3, "initialization error")                               \
+    X(NO_DEVICE, 100, "no CUDA-capable device is detected")                     \
+    X(INVALID_DEVICE, 101, "invalid device ordinal")                            \
+    X(INVALID_CONTEXT, 201, "invalid device context")                           \
+    X(ALREADY_MAPPED, 208, "resource already mapped")                           \
+    X(NOT_MAPPED, 211, "resource not mapped")                                   \
+    X(NOT_MAPPED_AS_ARRAY, 212, "resource not mapped as array")                 \
+    X(NOT_MAPPED_AS_POINTER, 213, "resource not mapped as pointer")             \
+    X(INVALID_GRAPHICS_CONTEXT, 219, "invalid OpenGL or DirectX context")       \
+    X(INVALID_HANDLE, 400, "invalid resource handle")                           \
+    X(NOT_FOUND, 500, "named symbol not found")                                 \
+    X(NOT_READY, 600, "device not ready")                                       \
+    X(PEER_ACCESS_ALREADY_ENABLED, 704, "peer access is already enabled")       \
+    X(PEER_ACCESS_NOT_ENABLED, 705, "peer access has not been enabled")         \
+    X(CONTEXT_IS_DESTROYED, 709, "context is destroyed")                        \
+    X(HOST_MEMORY_ALREADY_REGISTERED, 712, "host memory is already registered") \
+    X(HOST_MEMORY_NOT_REGISTERED, 713, "host memory is not registered")         \
+    X(NOT_PERMITTED, 800, "operation not permitted")                            \
+    X(NOT_SUPPORTED, 801, "operation not supported")                            \
     X(UNKNOWN, 999, "unknown error")
 
 #define AS_CONSTANT(name, code, text) name = code,
@@ -59,14 +59,23 @@ typedef struct {
 } Array;
 
 #define ALIAS(name, target) EXPORT __typeof__(target) name __attribute__((alias(#target)))
-#define TRY(call) do { Result failure = (call); if (failure) return failure; } while (0)
-#define REQUIRE(condition, error) do { if (!(condition)) return (error); } while (0)
+#define TRY(call)                    \
+    do {                             \
+        Result failure = (call);     \
+        if (failure) return failure; \
+    } while (0)
+#define REQUIRE(condition, error)         \
+    do {                                  \
+        if (!(condition)) return (error); \
+    } while (0)
 
 /* Starts a call: fails before cuInit, then holds the lock until the call returns. */
-#define ENTER() \
+#define ENTER()           \
     TRY(check_started()); \
     __attribute__((cleanup(unlock_driver))) UNUSED int held = lock_driver()
-#define ENTER_WITH_CONTEXT() ENTER(); TRY(check_context())
+#define ENTER_WITH_CONTEXT() \
+    ENTER();                 \
+    TRY(check_context())
 
 /* cuda_device.c */
 Result check_started(void);

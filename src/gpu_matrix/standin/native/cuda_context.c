@@ -122,9 +122,13 @@ EXPORT Result cuCtxDestroy_v2(Context *context) {
     *out = value;                           \
     return SUCCESS
 
-EXPORT Result cuCtxGetDevice_v2(int *out, Context *context) { CONTEXT_QUERY(context, out, or_current(context)->ordinal); }
+EXPORT Result cuCtxGetDevice_v2(int *out, Context *context) {
+    CONTEXT_QUERY(context, out, or_current(context)->ordinal);
+}
 EXPORT Result cuCtxGetDevice(int *out) { return cuCtxGetDevice_v2(out, NULL); }
-EXPORT Result cuCtxGetId(Context *context, unsigned long long *out) { CONTEXT_QUERY(context, out, or_current(context)->id); }
+EXPORT Result cuCtxGetId(Context *context, unsigned long long *out) {
+    CONTEXT_QUERY(context, out, or_current(context)->id);
+}
 EXPORT Result cuCtxGetApiVersion(Context *context, unsigned *out) { CONTEXT_QUERY(context, out, API_VERSION); }
 EXPORT Result cuCtxGetFlags(unsigned *out) { CONTEXT_QUERY(NULL, out, current_context()->flags); }
 

@@ -37,19 +37,20 @@ static Result copy(DevicePointer to, Place to_place, DevicePointer from, Place f
     return SUCCESS;
 }
 
-#define COPY(name, async_name, to_place, from_place)                                           \
-    EXPORT Result name(DevicePointer to, DevicePointer from, size_t size) {                    \
-        return copy(to, to_place, from, from_place, size, NULL);                               \
-    }                                                                                          \
+#define COPY(name, async_name, to_place, from_place)                                            \
+    EXPORT Result name(DevicePointer to, DevicePointer from, size_t size) {                     \
+        return copy(to, to_place, from, from_place, size, NULL);                                \
+    }                                                                                           \
     EXPORT Result async_name(DevicePointer to, DevicePointer from, size_t size, void *stream) { \
-        return copy(to, to_place, from, from_place, size, stream);                             \
+        return copy(to, to_place, from, from_place, size, stream);                              \
     }
 COPY(cuMemcpy, cuMemcpyAsync, ANYWHERE, ANYWHERE)
 COPY(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, ON_DEVICE, ON_HOST)
 COPY(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, ON_HOST, ON_DEVICE)
 COPY(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, ON_DEVICE, ON_DEVICE)
 
-EXPORT Result cuMemcpyPeer(DevicePointer to, UNUSED Context *to_context, DevicePointer from, UNUSED Context *from_context, size_t size) {
+EXPORT Result cuMemcpyPeer(DevicePointer to, UNUSED Context *to_context, DevicePointer from,
+                           UNUSED Context *from_context, size_t size) {
     return cuMemcpyDtoD_v2(to, from, size);
 }
 ALIAS(cuMemcpyPeerAsync, cuMemcpyPeer);
@@ -59,7 +60,9 @@ static char *first_row(const Side *side, const Copy2D *whole, size_t *pitch) {
     if (side->x + whole->width > *pitch && (whole->height > 1 || side->place == IN_ARRAY)) return NULL;
     size_t offset = side->y * *pitch + side->x;
     if (side->place == IN_ARRAY)
-        return side->array && side->array->bytes && side->y + whole->height <= side->array->height ? side->array->bytes + offset : NULL;
+        return side->array && side->array->bytes && side->y + whole->height <= side->array->height
+                   ? side->array->bytes + offset
+                   : NULL;
     DevicePointer base = side->place == ON_HOST ? (DevicePointer)side->host : side->device;
     return base ? reach(base + offset, (whole->height - 1) * *pitch + whole->width, side->place) : NULL;
 }
@@ -72,7 +75,8 @@ EXPORT Result cuMemcpy2DAsync_v2(const Copy2D *whole, void *stream) {
     if (!whole->width || !whole->height) return SUCCESS;
     char *source = first_row(&whole->from, whole, &from_pitch), *target = first_row(&whole->to, whole, &to_pitch);
     REQUIRE(source && target, INVALID_VALUE);
-    for (size_t row = 0; row < whole->height; row++) memmove(target + row * to_pitch, source + row * from_pitch, whole->width);
+    for (size_t row = 0; row < whole->height; row++)
+        memmove(target + row * to_pitch, source + row * from_pitch, whole->width);
     return SUCCESS;
 }
 EXPORT Result cuMemcpy2D_v2(const Copy2D *whole) { return cuMemcpy2DAsync_v2(whole, NULL); }
@@ -88,14 +92,16 @@ static Result fill(DevicePointer to, const void *value, size_t unit, size_t coun
     return SUCCESS;
 }
 
-#define FILL(bits)                                                                                        \
+#define FILL(bits)                                                                                             \
     EXPORT Result cuMemsetD##bits##Async(DevicePointer to, uint##bits##_t value, size_t count, void *stream) { \
-        return fill(to, &value, sizeof value, count, stream);                                             \
-    }                                                                                                     \
-    EXPORT Result cuMemsetD##bits##_v2(DevicePointer to, uint##bits##_t value, size_t count) {            \
-        return fill(to, &value, sizeof value, count, NULL);                                               \
+        return fill(to, &value, sizeof value, count, stream);                                                  \
+    }                                                                                                          \
+    EXPORT Result cuMemsetD##bits##_v2(DevicePointer to, uint##bits##_t value, size_t count) {                 \
+        return fill(to, &value, sizeof value, count, NULL);                                                    \
     }
-FILL(8) FILL(16) FILL(32)
+FILL(8)
+FILL(16)
+FILL(32)
 
 EXPORT Result cuArrayGetDescriptor_v2(void *out, const Array *array) {
     ENTER();

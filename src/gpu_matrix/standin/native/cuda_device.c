@@ -111,26 +111,26 @@ EXPORT Result cuDeviceGetByPCIBusId(int *device, const char *text) {
 
 /* An H100's limits, by CUdevice_attribute. A feature that the simulation lacks reads 0. */
 static const int attributes[LAST_ATTRIBUTE + 1] = {
-    [1] = 1024,       /* threads per block */
-    [2] = 1024,       [3] = 1024,  [4] = 64,    /* block dimensions */
-    [5] = 2147483647, [6] = 65535, [7] = 65535, /* grid dimensions */
-    [8] = 49152,      /* shared memory per block */
-    [9] = 65536,      /* constant memory */
-    [10] = 32,        /* warp size */
-    [11] = 2147483647, /* largest pitch */
-    [12] = 65536,     /* registers per block */
-    [13] = 1980000,   /* clock, kHz */
-    [14] = 512,       /* texture alignment */
-    [16] = 132,       /* multiprocessors */
-    [19] = 1,         /* can map host memory */
-    [39] = 2048,      /* threads per multiprocessor */
-    [41] = 1,         /* unified addressing */
-    [75] = 9,         /* compute capability, major */
-    [83] = 1,         /* managed memory */
-    [89] = 1,         /* concurrent managed access */
-    [91] = 1,         /* host pointers work for registered memory */
-    [99] = 1,         /* host memory can be registered */
-    [125] = 1,        /* events can be shared between processes */
+    [1] = 1024,                                  /* threads per block */
+    [2] = 1024,        [3] = 1024,  [4] = 64,    /* block dimensions */
+    [5] = 2147483647,  [6] = 65535, [7] = 65535, /* grid dimensions */
+    [8] = 49152,                                 /* shared memory per block */
+    [9] = 65536,                                 /* constant memory */
+    [10] = 32,                                   /* warp size */
+    [11] = 2147483647,                           /* largest pitch */
+    [12] = 65536,                                /* registers per block */
+    [13] = 1980000,                              /* clock, kHz */
+    [14] = 512,                                  /* texture alignment */
+    [16] = 132,                                  /* multiprocessors */
+    [19] = 1,                                    /* can map host memory */
+    [39] = 2048,                                 /* threads per multiprocessor */
+    [41] = 1,                                    /* unified addressing */
+    [75] = 9,                                    /* compute capability, major */
+    [83] = 1,                                    /* managed memory */
+    [89] = 1,                                    /* concurrent managed access */
+    [91] = 1,                                    /* host pointers work for registered memory */
+    [99] = 1,                                    /* host memory can be registered */
+    [125] = 1,                                   /* events can be shared between processes */
 };
 
 EXPORT Result cuDeviceGetAttribute(int *value, int attribute, int ordinal) {

@@ -39,7 +39,8 @@ EXPORT Result cuGetProcAddress(const char *name, void **function, int version, u
 }
 
 static Result describe(Result error, const char **out, bool as_name) {
-#define AS_CASE(name, code, text) case name: *out = as_name ? "CUDA_ERROR_" #name : text; return SUCCESS;
+#define AS_CASE(name, code, text) \
+    case name: *out = as_name ? "CUDA_ERROR_" #name : text; return SUCCESS;
     REQUIRE(out, INVALID_VALUE);
     switch (error) {
         CUDA_ERRORS(AS_CASE)

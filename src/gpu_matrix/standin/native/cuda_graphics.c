@@ -19,7 +19,9 @@ static Result check_gl(int gpu) {
     return gpu == GL_RELEASED ? INVALID_VALUE : gpu < 0 ? INVALID_GRAPHICS_CONTEXT : SUCCESS;
 }
 
-static Result check_resource(const Resource *resource) { return resource && resource->registered ? SUCCESS : INVALID_HANDLE; }
+static Result check_resource(const Resource *resource) {
+    return resource && resource->registered ? SUCCESS : INVALID_HANDLE;
+}
 
 static Result register_object(Resource **out, unsigned name, unsigned target, unsigned flags) {
     ENTER_WITH_CONTEXT();
@@ -63,7 +65,8 @@ static Result unmap(Resource *resource) {
     REQUIRE(resource->mapped, NOT_MAPPED);
     Allocation *memory = allocation_at(resource->mapped);
     Result result = memory ? check_gl(gl_current_gpu()) : INVALID_CONTEXT;
-    if (!result && !resource->blank && resource->flags != READ_ONLY) gl_transfer(&resource->object, memory->bytes, true);
+    if (!result && !resource->blank && resource->flags != READ_ONLY)
+        gl_transfer(&resource->object, memory->bytes, true);
     if (memory) release(memory);
     resource->mapped = 0, resource->object.image.bytes = NULL;
     return result;
@@ -77,8 +80,12 @@ static Result for_each(Result (*action)(Resource *), unsigned count, Resource **
     return SUCCESS;
 }
 
-EXPORT Result cuGraphicsMapResources(unsigned count, Resource **resources, void *stream) { return for_each(map, count, resources, stream); }
-EXPORT Result cuGraphicsUnmapResources(unsigned count, Resource **resources, void *stream) { return for_each(unmap, count, resources, stream); }
+EXPORT Result cuGraphicsMapResources(unsigned count, Resource **resources, void *stream) {
+    return for_each(map, count, resources, stream);
+}
+EXPORT Result cuGraphicsUnmapResources(unsigned count, Resource **resources, void *stream) {
+    return for_each(unmap, count, resources, stream);
+}
 
 EXPORT Result cuGraphicsUnregisterResource(Resource *resource) {
     ENTER();

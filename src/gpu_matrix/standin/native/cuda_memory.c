@@ -100,12 +100,17 @@ static Result take_back(DevicePointer address, unsigned kinds, Result if_unknown
 }
 
 EXPORT Result cuMemAlloc_v2(DevicePointer *out, size_t size) { return give(out, size, DEVICE_MEMORY); }
-EXPORT Result cuMemAllocManaged(DevicePointer *out, size_t size, UNUSED unsigned flags) { return give(out, size, MANAGED_MEMORY); }
+EXPORT Result cuMemAllocManaged(DevicePointer *out, size_t size, UNUSED unsigned flags) {
+    return give(out, size, MANAGED_MEMORY);
+}
 EXPORT Result cuMemAllocHost_v2(DevicePointer *out, size_t size) { return give(out, size, PINNED_MEMORY); }
-EXPORT Result cuMemHostAlloc(DevicePointer *out, size_t size, UNUSED unsigned flags) { return give(out, size, PINNED_MEMORY); }
+EXPORT Result cuMemHostAlloc(DevicePointer *out, size_t size, UNUSED unsigned flags) {
+    return give(out, size, PINNED_MEMORY);
+}
 EXPORT Result cuMemAllocAsync(DevicePointer *out, size_t size, UNUSED void *stream) { return cuMemAlloc_v2(out, size); }
 
-EXPORT Result cuMemAllocPitch_v2(DevicePointer *out, size_t *pitch, size_t width, size_t height, UNUSED unsigned element) {
+EXPORT Result cuMemAllocPitch_v2(DevicePointer *out, size_t *pitch, size_t width, size_t height,
+                                 UNUSED unsigned element) {
     size_t size;
     REQUIRE(pitch, INVALID_VALUE);
     *pitch = round_up(width, PITCH_ALIGNMENT);
@@ -117,14 +122,17 @@ EXPORT Result cuMemFree_v2(DevicePointer address) {
 }
 EXPORT Result cuMemFreeAsync(DevicePointer address, UNUSED void *stream) { return cuMemFree_v2(address); }
 EXPORT Result cuMemFreeHost(DevicePointer address) { return take_back(address, 1u << PINNED_MEMORY, INVALID_VALUE); }
-EXPORT Result cuMemHostUnregister(DevicePointer address) { return take_back(address, 1u << REGISTERED_MEMORY, HOST_MEMORY_NOT_REGISTERED); }
+EXPORT Result cuMemHostUnregister(DevicePointer address) {
+    return take_back(address, 1u << REGISTERED_MEMORY, HOST_MEMORY_NOT_REGISTERED);
+}
 
 EXPORT Result cuMemHostRegister_v2(char *bytes, size_t size, UNUSED unsigned flags) {
     Allocation *made;
     ENTER_WITH_CONTEXT();
     REQUIRE(bytes && size, INVALID_VALUE);
     REQUIRE(!allocation_at((DevicePointer)bytes), HOST_MEMORY_ALREADY_REGISTERED);
-    return remember((Allocation){.address = (DevicePointer)bytes, .bytes = bytes, .size = size, .kind = REGISTERED_MEMORY}, &made);
+    return remember(
+        (Allocation){.address = (DevicePointer)bytes, .bytes = bytes, .size = size, .kind = REGISTERED_MEMORY}, &made);
 }
 
 EXPORT Result cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {

@@ -4,7 +4,8 @@
 
 #include "cuda.h"
 
-#define CALL(name) EXPORT __attribute__((weak)) Result name(void) { return unsupported(#name); }
+#define CALL(name) \
+    EXPORT __attribute__((weak)) Result name(void) { return unsupported(#name); }
 #include "cuda_calls.h"
 #undef CALL
 

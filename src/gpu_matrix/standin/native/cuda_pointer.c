@@ -8,8 +8,22 @@
 
 enum { HOST_TYPE = 1, DEVICE_TYPE = 2, READ_WRITE = 3, IPC_HANDLE_BYTES = 64, IPC_TAG = 0x67706d78 };
 enum {
-    CONTEXT = 1, MEMORY_TYPE, DEVICE_POINTER, HOST_POINTER, SYNC_MEMOPS = 6, BUFFER_ID, IS_MANAGED, DEVICE_ORDINAL,
-    IPC_CAPABLE, RANGE_START, RANGE_SIZE, MAPPED, HANDLE_TYPES, RDMA_CAPABLE, ACCESS_FLAGS, MEMORY_POOL,
+    CONTEXT = 1,
+    MEMORY_TYPE,
+    DEVICE_POINTER,
+    HOST_POINTER,
+    SYNC_MEMOPS = 6,
+    BUFFER_ID,
+    IS_MANAGED,
+    DEVICE_ORDINAL,
+    IPC_CAPABLE,
+    RANGE_START,
+    RANGE_SIZE,
+    MAPPED,
+    HANDLE_TYPES,
+    RDMA_CAPABLE,
+    ACCESS_FLAGS,
+    MEMORY_POOL,
 };
 
 enum { GRANULARITY = 2 << 20, FABRIC_HANDLE = 8 };
@@ -26,7 +40,9 @@ typedef union {
     char bytes[IPC_HANDLE_BYTES];
 } IpcHandle;
 
-static bool on_host(const Allocation *found) { return found->kind == PINNED_MEMORY || found->kind == REGISTERED_MEMORY; }
+static bool on_host(const Allocation *found) {
+    return found->kind == PINNED_MEMORY || found->kind == REGISTERED_MEMORY;
+}
 
 static Result describe(void *out, int attribute, DevicePointer address) {
     static const Allocation none;
@@ -101,7 +117,8 @@ EXPORT Result cuMemGetAllocationGranularity(size_t *bytes, const void *propertie
 }
 
 /* Fabric memory needs an IMEX channel, and a GPU without one refuses it in this way (documented). */
-EXPORT Result cuMemCreate(UNUSED void *out, UNUSED size_t size, const AllocationProperties *properties, UNUSED uint64_t flags) {
+EXPORT Result cuMemCreate(UNUSED void *out, UNUSED size_t size, const AllocationProperties *properties,
+                          UNUSED uint64_t flags) {
     ENTER();
     return properties && properties->handle_types & FABRIC_HANDLE ? NOT_PERMITTED : unsupported("cuMemCreate");
 }
@@ -131,7 +148,8 @@ EXPORT Result cuIpcOpenMemHandle_v2(DevicePointer *out, IpcHandle handle, UNUSED
     snprintf(path, sizeof path, "/proc/%d/fd/%d", handle.pid, handle.file);
     int file = open(path, O_RDWR | O_CLOEXEC);
     REQUIRE(file >= 0, INVALID_HANDLE);
-    Result result = map_device_memory(file, (Allocation){.kind = IMPORTED_MEMORY, .size = handle.size, .file_offset = handle.offset}, &imported);
+    Result result = map_device_memory(
+        file, (Allocation){.kind = IMPORTED_MEMORY, .size = handle.size, .file_offset = handle.offset}, &imported);
     close(file);
     if (!result) *out = imported->address;
     return result;

@@ -24,7 +24,9 @@ typedef struct {
 static const IpcEvent shared_event = {"gpu-matrix event"};
 
 static bool is_built_in(const void *stream) { return (Word)stream <= LAST_BUILT_IN_STREAM; }
-static Result check(const Handle *handle, Tag tag) { return !is_built_in(handle) && handle->tag == tag ? SUCCESS : INVALID_HANDLE; }
+static Result check(const Handle *handle, Tag tag) {
+    return !is_built_in(handle) && handle->tag == tag ? SUCCESS : INVALID_HANDLE;
+}
 Result check_stream(const void *stream) { return is_built_in(stream) ? check_context() : check(stream, STREAM); }
 
 static Result create(Handle **out, Tag tag, unsigned flags, int priority) {
@@ -43,7 +45,9 @@ static Result destroy(Handle *handle, Tag tag) {
 }
 
 EXPORT Result cuStreamCreate(Handle **out, unsigned flags) { return create(out, STREAM, flags, 0); }
-EXPORT Result cuStreamCreateWithPriority(Handle **out, unsigned flags, int priority) { return create(out, STREAM, flags, priority); }
+EXPORT Result cuStreamCreateWithPriority(Handle **out, unsigned flags, int priority) {
+    return create(out, STREAM, flags, priority);
+}
 EXPORT Result cuStreamDestroy_v2(Handle *stream) { return destroy(stream, STREAM); }
 
 EXPORT Result cuStreamSynchronize(Handle *stream) {
@@ -52,14 +56,16 @@ EXPORT Result cuStreamSynchronize(Handle *stream) {
 }
 ALIAS(cuStreamQuery, cuStreamSynchronize);
 
-#define STREAM_QUERY(out, if_built_in, otherwise)            \
-    TRY(cuStreamSynchronize(stream));                        \
-    REQUIRE(out, INVALID_VALUE);                             \
+#define STREAM_QUERY(out, if_built_in, otherwise)             \
+    TRY(cuStreamSynchronize(stream));                         \
+    REQUIRE(out, INVALID_VALUE);                              \
     *out = is_built_in(stream) ? (if_built_in) : (otherwise); \
     return SUCCESS
 
 EXPORT Result cuStreamGetCtx(Handle *stream, Context **out) { STREAM_QUERY(out, current_context(), stream->context); }
-EXPORT Result cuStreamGetDevice(Handle *stream, int *out) { STREAM_QUERY(out, current_context()->ordinal, stream->context->ordinal); }
+EXPORT Result cuStreamGetDevice(Handle *stream, int *out) {
+    STREAM_QUERY(out, current_context()->ordinal, stream->context->ordinal);
+}
 EXPORT Result cuStreamGetFlags(Handle *stream, unsigned *out) { STREAM_QUERY(out, 0, stream->flags); }
 EXPORT Result cuStreamGetPriority(Handle *stream, int *out) { STREAM_QUERY(out, 0, stream->priority); }
 EXPORT Result cuStreamGetId(Handle *stream, unsigned long long *out) { STREAM_QUERY(out, 0, stream->id); }
@@ -74,7 +80,8 @@ EXPORT Result cuStreamGetCtx_v2(Handle *stream, Context **context, void **green_
 EXPORT Result cuStreamGetCaptureInfo_v2(Handle *stream, int *status) { return cuStreamIsCapturing(stream, status); }
 ALIAS(cuStreamGetCaptureInfo_v3, cuStreamGetCaptureInfo_v2);
 
-EXPORT Result cuStreamAddCallback(Handle *stream, void (*call)(Handle *, Result, void *), void *data, UNUSED unsigned flags) {
+EXPORT Result cuStreamAddCallback(Handle *stream, void (*call)(Handle *, Result, void *), void *data,
+                                  UNUSED unsigned flags) {
     TRY(call ? cuStreamSynchronize(stream) : INVALID_VALUE);
     call(stream, SUCCESS, data);
     return SUCCESS;
@@ -108,13 +115,16 @@ EXPORT Result cuEventRecord(Handle *event, Handle *stream) {
     event->recorded_ms = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
     return SUCCESS;
 }
-EXPORT Result cuEventRecordWithFlags(Handle *event, Handle *stream, UNUSED unsigned flags) { return cuEventRecord(event, stream); }
+EXPORT Result cuEventRecordWithFlags(Handle *event, Handle *stream, UNUSED unsigned flags) {
+    return cuEventRecord(event, stream);
+}
 
 EXPORT Result cuEventElapsedTime_v2(float *milliseconds, Handle *start, Handle *end) {
     TRY(cuEventSynchronize(start));
     TRY(cuEventSynchronize(end));
     REQUIRE(milliseconds, INVALID_VALUE);
-    REQUIRE(start->recorded_ms && end->recorded_ms && !((start->flags | end->flags) & EVENT_DISABLE_TIMING), INVALID_HANDLE);
+    REQUIRE(start->recorded_ms && end->recorded_ms && !((start->flags | end->flags) & EVENT_DISABLE_TIMING),
+            INVALID_HANDLE);
     *milliseconds = (float)(end->recorded_ms - start->recorded_ms);
     return SUCCESS;
 }

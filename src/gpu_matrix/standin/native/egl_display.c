@@ -22,9 +22,7 @@ static __thread EGLint own_error;
 static void take_lock(void) { pthread_mutex_lock(&lock); }
 static void drop_lock(void) { pthread_mutex_unlock(&lock); }
 
-static Display *as_display(void *handle) {
-    return (Word)handle - (Word)displays < sizeof displays ? handle : NULL;
-}
+static Display *as_display(void *handle) { return (Word)handle - (Word)displays < sizeof displays ? handle : NULL; }
 
 static const EglEntry *entry_of(const Display *display) {
     return display ? &topology()->entries[display - displays] : NULL;
@@ -52,7 +50,7 @@ static void *beneath(const char *name) {
 }
 
 static EGLint get_error(void) {
-    EGLint own = own_error, theirs = ((EGLint(*)(void))beneath("eglGetError"))();
+    EGLint own = own_error, theirs = ((EGLint (*)(void))beneath("eglGetError"))();
     return own ? own : theirs;
 }
 
@@ -65,7 +63,8 @@ static EGLDisplay get_display(EGLenum platform, void *native, const EGLAttrib *a
     if (!entry) return NULL;
     Display *display = &displays[entry - topology()->entries];
     take_lock();
-    if (!display->inner) display->inner = open_inner_display(&inner, platform == EGL_PLATFORM_DEVICE ? attributes : NULL);
+    if (!display->inner)
+        display->inner = open_inner_display(&inner, platform == EGL_PLATFORM_DEVICE ? attributes : NULL);
     drop_lock();
     return display->inner ? display : NULL;
 }
@@ -73,7 +72,8 @@ static EGLDisplay get_display(EGLenum platform, void *native, const EGLAttrib *a
 static EGLBoolean initialise(Display *display, EGLint *major, EGLint *minor) {
     if (entry_of(display)->broken) return answer(EGL_NOT_INITIALIZED);
     take_lock();
-    EGLBoolean done = ((EGLBoolean(*)(EGLDisplay, EGLint *, EGLint *))beneath("eglInitialize"))(display->inner, major, minor);
+    EGLBoolean done =
+        ((EGLBoolean (*)(EGLDisplay, EGLint *, EGLint *))beneath("eglInitialize"))(display->inner, major, minor);
     display->initialised |= done;
     drop_lock();
     return done;
@@ -83,8 +83,10 @@ static EGLBoolean terminate(Display *display) {
     bool shared = false;
     take_lock();
     display->initialised = false;
-    for (size_t n = 0; n < COUNT(displays); n++) shared |= displays[n].initialised && displays[n].inner == display->inner;
-    EGLBoolean done = shared ? answer(EGL_SUCCESS) : ((EGLBoolean(*)(EGLDisplay))beneath("eglTerminate"))(display->inner);
+    for (size_t n = 0; n < COUNT(displays); n++)
+        shared |= displays[n].initialised && displays[n].inner == display->inner;
+    EGLBoolean done =
+        shared ? answer(EGL_SUCCESS) : ((EGLBoolean (*)(EGLDisplay))beneath("eglTerminate"))(display->inner);
     drop_lock();
     return done;
 }
@@ -110,12 +112,36 @@ static const char *display_string(Display *display, EGLint name) {
 }
 
 /* Every other EGL call takes its display first, if at all, and gets one of these forwarders. */
-#define SIXTEEN(X, high)                                                                             \
-    X(high##0) X(high##1) X(high##2) X(high##3) X(high##4) X(high##5) X(high##6) X(high##7) X(high##8) \
-    X(high##9) X(high##a) X(high##b) X(high##c) X(high##d) X(high##e) X(high##f)
-#define EACH_FORWARDER(X)                                                                           \
-    SIXTEEN(X, 0x0) SIXTEEN(X, 0x1) SIXTEEN(X, 0x2) SIXTEEN(X, 0x3) SIXTEEN(X, 0x4) SIXTEEN(X, 0x5) \
-    SIXTEEN(X, 0x6) SIXTEEN(X, 0x7) SIXTEEN(X, 0x8) SIXTEEN(X, 0x9) SIXTEEN(X, 0xa) SIXTEEN(X, 0xb)
+#define SIXTEEN(X, high) \
+    X(high##0)           \
+    X(high##1)           \
+    X(high##2)           \
+    X(high##3)           \
+    X(high##4)           \
+    X(high##5)           \
+    X(high##6)           \
+    X(high##7)           \
+    X(high##8)           \
+    X(high##9)           \
+    X(high##a)           \
+    X(high##b)           \
+    X(high##c)           \
+    X(high##d)           \
+    X(high##e)           \
+    X(high##f)
+#define EACH_FORWARDER(X) \
+    SIXTEEN(X, 0x0)       \
+    SIXTEEN(X, 0x1)       \
+    SIXTEEN(X, 0x2)       \
+    SIXTEEN(X, 0x3)       \
+    SIXTEEN(X, 0x4)       \
+    SIXTEEN(X, 0x5)       \
+    SIXTEEN(X, 0x6)       \
+    SIXTEEN(X, 0x7)       \
+    SIXTEEN(X, 0x8)       \
+    SIXTEEN(X, 0x9)       \
+    SIXTEEN(X, 0xa)       \
+    SIXTEEN(X, 0xb)
 #define PLUS_ONE(n) +1
 static AnyCall targets[EACH_FORWARDER(PLUS_ONE)];
 #define FORWARDER(n)                                                 \
@@ -127,10 +153,11 @@ EACH_FORWARDER(FORWARDER)
 
 static void *forwarder_to(AnyCall target) {
 #define NAME(n) forward_##n,
-    static const AnyCall forwarders[] = {EACH_FORWARDER(NAME)};
+    static const AnyCall forwarders[] = { EACH_FORWARDER(NAME) };
     for (size_t n = 0; n < COUNT(targets); n++) {
         AnyCall held = NULL;
-        if (__atomic_compare_exchange_n(&targets[n], &held, target, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) || held == target)
+        if (__atomic_compare_exchange_n(&targets[n], &held, target, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ||
+            held == target)
             return forwarders[n];
     }
     return NULL;

@@ -6,14 +6,41 @@
 #include "simulated.h"
 
 enum {
-    GL_TEXTURE_2D = 0x0DE1, GL_TEXTURE_RECTANGLE = 0x84F5, GL_RENDERBUFFER = 0x8D41, GL_BUFFER_SIZE = 0x8764,
-    GL_TEXTURE_WIDTH = 0x1000, GL_TEXTURE_HEIGHT, GL_TEXTURE_INTERNAL_FORMAT = 0x1003, GL_TEXTURE_RED_SIZE = 0x805C,
-    GL_TEXTURE_RED_TYPE = 0x8C10, GL_RENDERBUFFER_WIDTH = 0x8D42, GL_RENDERBUFFER_HEIGHT, GL_RENDERBUFFER_FORMAT,
-    GL_BYTE = 0x1400, GL_UNSIGNED_BYTE, GL_SHORT, GL_UNSIGNED_SHORT, GL_INT, GL_UNSIGNED_INT, GL_FLOAT,
-    GL_HALF_FLOAT = 0x140B, GL_UNSIGNED_NORMALIZED = 0x8C17, GL_VERSION = 0x1F02, GL_RGBA = 0x1908, GL_RGBA8 = 0x8058,
-    GL_RED = 0x1903, GL_RG = 0x8227, GL_RED_INTEGER = 0x8D94, GL_RG_INTEGER = 0x8228, GL_RGBA_INTEGER = 0x8D99,
-    GL_UNPACK_SWAP_BYTES = 0x0CF0, GL_PACK_SWAP_BYTES = 0x0D00, GL_PIXEL_PACK_BUFFER = 0x88EB, GL_PIXEL_UNPACK_BUFFER,
-    GL_PIXEL_PACK_BUFFER_BINDING, GL_PIXEL_UNPACK_BUFFER_BINDING = 0x88EF,
+    GL_TEXTURE_2D = 0x0DE1,
+    GL_TEXTURE_RECTANGLE = 0x84F5,
+    GL_RENDERBUFFER = 0x8D41,
+    GL_BUFFER_SIZE = 0x8764,
+    GL_TEXTURE_WIDTH = 0x1000,
+    GL_TEXTURE_HEIGHT,
+    GL_TEXTURE_INTERNAL_FORMAT = 0x1003,
+    GL_TEXTURE_RED_SIZE = 0x805C,
+    GL_TEXTURE_RED_TYPE = 0x8C10,
+    GL_RENDERBUFFER_WIDTH = 0x8D42,
+    GL_RENDERBUFFER_HEIGHT,
+    GL_RENDERBUFFER_FORMAT,
+    GL_BYTE = 0x1400,
+    GL_UNSIGNED_BYTE,
+    GL_SHORT,
+    GL_UNSIGNED_SHORT,
+    GL_INT,
+    GL_UNSIGNED_INT,
+    GL_FLOAT,
+    GL_HALF_FLOAT = 0x140B,
+    GL_UNSIGNED_NORMALIZED = 0x8C17,
+    GL_VERSION = 0x1F02,
+    GL_RGBA = 0x1908,
+    GL_RGBA8 = 0x8058,
+    GL_RED = 0x1903,
+    GL_RG = 0x8227,
+    GL_RED_INTEGER = 0x8D94,
+    GL_RG_INTEGER = 0x8228,
+    GL_RGBA_INTEGER = 0x8D99,
+    GL_UNPACK_SWAP_BYTES = 0x0CF0,
+    GL_PACK_SWAP_BYTES = 0x0D00,
+    GL_PIXEL_PACK_BUFFER = 0x88EB,
+    GL_PIXEL_UNPACK_BUFFER,
+    GL_PIXEL_PACK_BUFFER_BINDING,
+    GL_PIXEL_UNPACK_BUFFER_BINDING = 0x88EF,
 };
 /* The settings that follow *_SWAP_BYTES: bit order, row length, skipped rows, skipped pixels, alignment. */
 enum { STORE_SETTINGS = 6, ALIGNMENT_SETTING = 5 };
@@ -61,15 +88,21 @@ static Result describe_pixels(GlObject *object, unsigned texture) {
     static const struct {
         unsigned kind, bits, pixel_type, array_format;
     } types[] = {
-        {GL_UNSIGNED_NORMALIZED, 8, GL_UNSIGNED_BYTE, 0x01}, {GL_UNSIGNED_NORMALIZED, 16, GL_UNSIGNED_SHORT, 0x02},
-        {GL_UNSIGNED_INT, 8, GL_UNSIGNED_BYTE, 0x01},        {GL_UNSIGNED_INT, 16, GL_UNSIGNED_SHORT, 0x02},
-        {GL_UNSIGNED_INT, 32, GL_UNSIGNED_INT, 0x03},        {GL_INT, 8, GL_BYTE, 0x08},
-        {GL_INT, 16, GL_SHORT, 0x09},                        {GL_INT, 32, GL_INT, 0x0a},
-        {GL_FLOAT, 16, GL_HALF_FLOAT, 0x10},                 {GL_FLOAT, 32, GL_FLOAT, 0x20},
+        {GL_UNSIGNED_NORMALIZED, 8, GL_UNSIGNED_BYTE, 0x01},
+        {GL_UNSIGNED_NORMALIZED, 16, GL_UNSIGNED_SHORT, 0x02},
+        {GL_UNSIGNED_INT, 8, GL_UNSIGNED_BYTE, 0x01},
+        {GL_UNSIGNED_INT, 16, GL_UNSIGNED_SHORT, 0x02},
+        {GL_UNSIGNED_INT, 32, GL_UNSIGNED_INT, 0x03},
+        {GL_INT, 8, GL_BYTE, 0x08},
+        {GL_INT, 16, GL_SHORT, 0x09},
+        {GL_INT, 32, GL_INT, 0x0a},
+        {GL_FLOAT, 16, GL_HALF_FLOAT, 0x10},
+        {GL_FLOAT, 32, GL_FLOAT, 0x20},
     };
     static const unsigned layouts[2][5] = {{[1] = GL_RED, GL_RG, [4] = GL_RGBA},
                                            {[1] = GL_RED_INTEGER, GL_RG_INTEGER, [4] = GL_RGBA_INTEGER}};
-    unsigned kind = texture_property(texture, GL_TEXTURE_RED_TYPE), bits = texture_property(texture, GL_TEXTURE_RED_SIZE);
+    unsigned kind = texture_property(texture, GL_TEXTURE_RED_TYPE),
+             bits = texture_property(texture, GL_TEXTURE_RED_SIZE);
     Array *image = &object->image;
     image->channels = 0;
     for (unsigned n = 0; n < 4; n++) image->channels += texture_property(texture, GL_TEXTURE_RED_SIZE + n) > 0;
@@ -125,8 +158,7 @@ static void transfer_pixels(const GlObject *object, unsigned texture, char *byte
     if (to_gl)
         GL(TextureSubImage2D, texture, 0, 0, 0, object->image.width, object->image.height, object->pixel_format,
            object->pixel_type, (Word)bytes);
-    else
-        GL(GetTextureImage, texture, 0, object->pixel_format, object->pixel_type, object->size, (Word)bytes);
+    else GL(GetTextureImage, texture, 0, object->pixel_format, object->pixel_type, object->size, (Word)bytes);
     for (unsigned n = 0; n < STORE_SETTINGS; n++) GL(PixelStorei, first + n, saved[n]);
     GL(BindBuffer, buffer_target, saved_buffer);
 }
@@ -137,7 +169,8 @@ static void copy_image(const Array *image, unsigned from, unsigned from_target, 
 
 void gl_transfer(const GlObject *object, char *bytes, bool to_gl) {
     if (object->target == BUFFER_TARGET) {
-        call(to_gl ? "glNamedBufferSubData" : "glGetNamedBufferSubData", (const Word[15]){object->name, 0, object->size, (Word)bytes});
+        call(to_gl ? "glNamedBufferSubData" : "glGetNamedBufferSubData",
+             (const Word[15]){object->name, 0, object->size, (Word)bytes});
     } else if (object->target != GL_RENDERBUFFER) {
         transfer_pixels(object, object->name, bytes, to_gl);
     } else {

@@ -22,9 +22,7 @@ typedef struct {
 
 enum { UUID_AS_BYTES = 2, DISPLAY_CLASS = 3, THREE_D_SUB_CLASS = 2 };
 
-bool is_device(Word handle) {
-    return handle - (Word)topology()->gpus < sizeof(Gpu) * (size_t)topology()->gpu_count;
-}
+bool is_device(Word handle) { return handle - (Word)topology()->gpus < sizeof(Gpu) * (size_t)topology()->gpu_count; }
 
 NvmlResult check_device(const Gpu *gpu, const void *output) {
     return !nvml_started() ? NVML_UNINITIALIZED : is_device((Word)gpu) && output ? NVML_SUCCESS : NVML_INVALID_ARGUMENT;
@@ -112,7 +110,7 @@ EXPORT NvmlResult nvmlDeviceGetPciInfoExt(const Gpu *gpu, PciInfoExt *out) {
     PciInfo info;
     NvmlResult result = out ? nvmlDeviceGetPciInfo_v3(gpu, &info) : NVML_INVALID_ARGUMENT;
     if (result) return result;
-    *out = (PciInfoExt){out->version, info.domain, info.bus, info.slot, info.device_id, info.subsystem_id,
-                        DISPLAY_CLASS, THREE_D_SUB_CLASS, ""};
+    *out = (PciInfoExt){out->version,      info.domain,   info.bus,          info.slot, info.device_id,
+                        info.subsystem_id, DISPLAY_CLASS, THREE_D_SUB_CLASS, ""};
     return copy_text(info.bus_id, out->bus_id, sizeof out->bus_id);
 }

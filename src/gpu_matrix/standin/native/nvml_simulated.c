@@ -109,7 +109,9 @@ EXPORT NvmlResult nvmlDeviceGetTemperatureV(const Gpu *gpu, unsigned words[3]) {
 }
 
 EXPORT NvmlResult nvmlDeviceGetPowerUsage(const Gpu *gpu, unsigned *power) { return give(gpu, power, IDLE_MILLIWATTS); }
-EXPORT NvmlResult nvmlDeviceGetPowerManagementLimit(const Gpu *gpu, unsigned *power) { return give(gpu, power, LIMIT_MILLIWATTS); }
+EXPORT NvmlResult nvmlDeviceGetPowerManagementLimit(const Gpu *gpu, unsigned *power) {
+    return give(gpu, power, LIMIT_MILLIWATTS);
+}
 ALIAS(nvmlDeviceGetEnforcedPowerLimit, nvmlDeviceGetPowerManagementLimit);
 EXPORT NvmlResult nvmlDeviceGetComputeMode(const Gpu *gpu, unsigned *mode) { return give(gpu, mode, 0); }
 EXPORT NvmlResult nvmlDeviceIsMigDeviceHandle(const Gpu *gpu, unsigned *is_mig) { return give(gpu, is_mig, 0); }

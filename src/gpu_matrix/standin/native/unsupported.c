@@ -22,8 +22,8 @@ static bool already_reported(const char *call) {
 
 void report_unsupported(const char *call) {
     if (already_reported(call)) return;
-    dprintf(STDERR_FILENO, "gpu-matrix: this host does not simulate %s. On a machine with a GPU, use --host decoy or real.\n",
-            call);
+    dprintf(STDERR_FILENO,
+            "gpu-matrix: this host does not simulate %s. On a machine with a GPU, use --host decoy or real.\n", call);
     const char *path = getenv(EVENTS_VARIABLE);
     int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
     if (file < 0) return;

@@ -6,7 +6,9 @@ enum { NEWEST_AUDIT_VERSION = 2 };
 static bool is_cuda(Library library) { return is_named(library, "libcuda.so"); }
 static bool is_nvml(Library library) { return is_named(library, "libnvidia-ml.so"); }
 static bool is_egl_loader(Library library) { return is_named(library, "libEGL.") || is_named(library, "libEGL-"); }
-static bool is_nvidia_driver(Library library) { return is_named(library, "libGLX_nvidia.") || is_named(library, "libnvidia-"); }
+static bool is_nvidia_driver(Library library) {
+    return is_named(library, "libGLX_nvidia.") || is_named(library, "libnvidia-");
+}
 
 static void note_unwatched(const char *api) {
     Line line;
@@ -26,9 +28,7 @@ void *hook(Library from, Library to, const char *name, void *real) {
     return real;
 }
 
-EXPORT unsigned la_version(unsigned version) {
-    return version < NEWEST_AUDIT_VERSION ? version : NEWEST_AUDIT_VERSION;
-}
+EXPORT unsigned la_version(unsigned version) { return version < NEWEST_AUDIT_VERSION ? version : NEWEST_AUDIT_VERSION; }
 
 /* dlsym reaches la_symbind when either side is flagged, a linked call only when both are. */
 EXPORT unsigned la_objopen(struct link_map *library, Lmid_t space, uintptr_t *cookie) {
@@ -43,11 +43,10 @@ EXPORT void la_preinit(UNUSED uintptr_t *cookie) {
     for (Library library = program; library; library = library->l_next) hook_direct_references(library);
 }
 
-EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, UNUSED unsigned index, uintptr_t *from, uintptr_t *to,
-                              unsigned *flags, const char *name) {
+EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, UNUSED unsigned index, uintptr_t *from, uintptr_t *to, unsigned *flags,
+                              const char *name) {
     /* The loader reports no "relocated" moment for a plug-in, but its first use is a dlsym. */
     static Library last_searched;
-    if (*flags & LA_SYMB_DLSYM && last_searched != (Library)*to)
-        hook_direct_references(last_searched = (Library)*to);
+    if (*flags & LA_SYMB_DLSYM && last_searched != (Library)*to) hook_direct_references(last_searched = (Library)*to);
     return (uintptr_t)hook((Library)*from, (Library)*to, name, (void *)symbol->st_value);
 }

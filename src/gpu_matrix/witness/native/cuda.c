@@ -25,12 +25,12 @@ static void record_context(int ordinal) {
     X(cuGLCtxCreate_v2, c)         \
     X(cuGreenCtxCreate, c)
 
-#define WRAPPER(name, device)                                        \
-    static int (*real_##name)(Word, Word, Word, Word, Word);         \
+#define WRAPPER(name, device)                                         \
+    static int (*real_##name)(Word, Word, Word, Word, Word);          \
     static int watch_##name(Word a, Word b, Word c, Word d, Word e) { \
-        int result = real_##name(a, b, c, d, e);                     \
-        if (result == 0) record_context((int)device);                \
-        return result;                                               \
+        int result = real_##name(a, b, c, d, e);                      \
+        if (result == 0) record_context((int)device);                 \
+        return result;                                                \
     }
 CONTEXT_CALLS(WRAPPER)
 
@@ -53,24 +53,26 @@ static const char *entry_point(const char *name, int version) {
     return version >= 12050 ? "cuCtxCreate_v4" : version >= 11040 ? "cuCtxCreate_v3" : "cuCtxCreate_v2";
 }
 
-#define LOOK_UP(function)                                                                          \
-    static int (*real_##function)(const char *, void **, int, uint64_t, void *);                   \
-    static int watch_##function(const char *name, void **out, int version, uint64_t flags, void *status) { \
-        int result = real_##function(name, out, version, flags, status);                           \
+#define LOOK_UP(function)                                                                                   \
+    static int (*real_##function)(const char *, void **, int, uint64_t, void *);                            \
+    static int watch_##function(const char *name, void **out, int version, uint64_t flags, void *status) {  \
+        int result = real_##function(name, out, version, flags, status);                                    \
         if (result == 0 && name && out && *out) *out = hook_cuda(driver, entry_point(name, version), *out); \
-        return result;                                                                             \
+        return result;                                                                                      \
     }
 LOOK_UP(cuGetProcAddress)
 LOOK_UP(cuGetProcAddress_v2)
 
 void *hook_cuda(Library library, const char *name, void *real) {
-#define SWAP(function, ...)                                          \
-    if (equal(name, #function)) {                                    \
-        driver = library;                                            \
+#define SWAP(function, ...)                                           \
+    if (equal(name, #function)) {                                     \
+        driver = library;                                             \
         if (real != (void *)watch_##function) real_##function = real; \
-        return watch_##function;                                     \
+        return watch_##function;                                      \
     }
     CONTEXT_CALLS(SWAP)
-    SWAP(cuInit, ) SWAP(cuGetProcAddress, ) SWAP(cuGetProcAddress_v2, )
+    SWAP(cuInit, )
+    SWAP(cuGetProcAddress, )
+    SWAP(cuGetProcAddress_v2, )
     return real;
 }

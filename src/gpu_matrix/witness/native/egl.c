@@ -83,24 +83,30 @@ static EGLBoolean adopt(Vendor *vendor, EGLBoolean started, GlvndImports *import
     return started;
 }
 
-#define EACH_VENDOR(X) X(0) X(1) X(2) X(3) X(4) X(5)
+#define EACH_VENDOR(X) \
+    X(0)               \
+    X(1)               \
+    X(2)               \
+    X(3)               \
+    X(4)               \
+    X(5)
 #define PLUS_ONE(n) +1
 static Vendor vendors[EACH_VENDOR(PLUS_ONE)];
 
-#define WRAPPERS(n)                                                                                      \
-    static EGLContext create_##n(EGLDisplay display, void *config, EGLContext share, const EGLint *list) { \
-        return watch(&vendors[n], display, vendors[n].create_context(display, config, share, list));     \
-    }                                                                                                    \
-    static void *look_up_##n(const char *name) { return look_up(&vendors[n], name, create_##n); }        \
+#define WRAPPERS(n)                                                                                          \
+    static EGLContext create_##n(EGLDisplay display, void *config, EGLContext share, const EGLint *list) {   \
+        return watch(&vendors[n], display, vendors[n].create_context(display, config, share, list));         \
+    }                                                                                                        \
+    static void *look_up_##n(const char *name) { return look_up(&vendors[n], name, create_##n); }            \
     static EGLBoolean main_##n(uint32_t abi, const GlvndExports *exports, void *id, GlvndImports *imports) { \
-        return adopt(&vendors[n], vendors[n].main(abi, exports, id, imports), imports, look_up_##n);     \
+        return adopt(&vendors[n], vendors[n].main(abi, exports, id, imports), imports, look_up_##n);         \
     }
 EACH_VENDOR(WRAPPERS)
 
 /* libglvnd loads its vendors under a lock. */
 void *hook_egl_vendor(void *real) {
 #define MAIN(n) main_##n,
-    static const GlvndMain wrappers[] = {EACH_VENDOR(MAIN)};
+    static const GlvndMain wrappers[] = { EACH_VENDOR(MAIN) };
     for (size_t n = 0; n < COUNT(vendors); n++)
         if (!vendors[n].main || vendors[n].main == real) {
             vendors[n].main = real;

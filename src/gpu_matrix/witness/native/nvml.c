@@ -2,14 +2,38 @@
  * minor number) are left out: sound code uses them to find its own GPU. */
 #include "witness.h"
 
-#define STATE_CALLS(X)                                                                               \
-    X(MemoryInfo) X(MemoryInfo_v2) X(BAR1MemoryInfo) X(UtilizationRates) X(EncoderUtilization)       \
-    X(DecoderUtilization) X(ProcessUtilization) X(Temperature) X(TemperatureV) X(FanSpeed)           \
-    X(PowerUsage) X(PowerState) X(PowerManagementLimit) X(EnforcedPowerLimit) X(PerformanceState)    \
-    X(TotalEnergyConsumption) X(Clock) X(ClockInfo) X(MaxClockInfo) X(PcieThroughput) X(Samples)     \
-    X(TotalEccErrors) X(CpuAffinity) X(Name) X(CudaComputeCapability) X(ComputeRunningProcesses)     \
-    X(ComputeRunningProcesses_v2) X(ComputeRunningProcesses_v3) X(GraphicsRunningProcesses)          \
-    X(GraphicsRunningProcesses_v2) X(GraphicsRunningProcesses_v3)
+#define STATE_CALLS(X)             \
+    X(MemoryInfo)                  \
+    X(MemoryInfo_v2)               \
+    X(BAR1MemoryInfo)              \
+    X(UtilizationRates)            \
+    X(EncoderUtilization)          \
+    X(DecoderUtilization)          \
+    X(ProcessUtilization)          \
+    X(Temperature)                 \
+    X(TemperatureV)                \
+    X(FanSpeed)                    \
+    X(PowerUsage)                  \
+    X(PowerState)                  \
+    X(PowerManagementLimit)        \
+    X(EnforcedPowerLimit)          \
+    X(PerformanceState)            \
+    X(TotalEnergyConsumption)      \
+    X(Clock)                       \
+    X(ClockInfo)                   \
+    X(MaxClockInfo)                \
+    X(PcieThroughput)              \
+    X(Samples)                     \
+    X(TotalEccErrors)              \
+    X(CpuAffinity)                 \
+    X(Name)                        \
+    X(CudaComputeCapability)       \
+    X(ComputeRunningProcesses)     \
+    X(ComputeRunningProcesses_v2)  \
+    X(ComputeRunningProcesses_v3)  \
+    X(GraphicsRunningProcesses)    \
+    X(GraphicsRunningProcesses_v2) \
+    X(GraphicsRunningProcesses_v3)
 
 enum { NVML_UUID_BUFFER = 96, NVML_INVALID_ARGUMENT = 2 };
 

@@ -52,15 +52,13 @@ void *symbol_in(Library library, const char *name) {
     if (table) return table[0] ? search_gnu_hash(library, table, name) : NULL;
     void *found = NULL;
     table = dynamic_table(library, DT_HASH);
-    for (uint32_t index = 0; table && index < table[1] && !found; index++)
-        found = definition(library, index, name);
+    for (uint32_t index = 0; table && index < table[1] && !found; index++) found = definition(library, index, name);
     return found;
 }
 
 void *symbol_anywhere(const char *name) {
     void *found = NULL;
-    for (Library library = program; library && !found; library = library->l_next)
-        found = symbol_in(library, name);
+    for (Library library = program; library && !found; library = library->l_next) found = symbol_in(library, name);
     return found;
 }
 

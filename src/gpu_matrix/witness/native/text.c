@@ -6,9 +6,7 @@ bool starts_with(const char *text, const char *prefix) {
     return true;
 }
 
-bool equal(const char *one, const char *other) {
-    return starts_with(one, other) && starts_with(other, one);
-}
+bool equal(const char *one, const char *other) { return starts_with(one, other) && starts_with(other, one); }
 
 bool contains(const char *text, const char *part) {
     for (; *text; text++)
