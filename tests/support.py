@@ -22,6 +22,7 @@ _DROPPED = (
     "PYTEST_",
     "SLURM_",
     "TOX_",
+    "UV_PYTHON",
     "VIRTUAL_ENV",
     "CONDA_PREFIX",
     "DISPLAY",

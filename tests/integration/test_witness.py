@@ -56,24 +56,33 @@ def test_a_c_program_is_watched_however_it_was_linked(project, flags):
     )
 
 
-def test_a_context_that_the_vulkan_driver_makes_for_itself_is_not_the_programs(project):
+@pytest.mark.parametrize("makes_device", [False, True])
+def test_a_context_that_the_vulkan_driver_makes_for_itself_is_not_the_programs(project, makes_device):
     """A stand-in for libGLX_nvidia, which cannot run here."""
     source = """
         #include <dlfcn.h>
         void *eglGetDisplay(void *); int eglInitialize(void *, int *, int *), eglBindAPI(int);
-        int vk_icdGetInstanceProcAddr(void) {
+        static int create_device(void) { return 0; }
+        void *vk_icdGetInstanceProcAddr(void) {
             void *(*find)(const char *) = dlsym(dlopen("libEGL.so.1", RTLD_LAZY), "eglGetProcAddress");
             void *(*create)(void *, void *, void *, int *) = find("eglCreateContext"), *display = eglGetDisplay(0);
-            return eglInitialize(display, 0, 0) && eglBindAPI(0x30A2) && create(display, 0, 0, 0);
+            return eglInitialize(display, 0, 0) && eglBindAPI(0x30A2) && create(display, 0, 0, 0) ? create_device : 0;
         }
     """
     compile_c(project, source, "libGLX_nvidia.so.0", "-shared", "-fPIC")
-    project.program(
-        "import ctypes, kit; assert ctypes.CDLL('./libGLX_nvidia.so.0').vk_icdGetInstanceProcAddr(); kit.render(5)",
-        masks=["5"],
-    )
+    code = f"""
+        import ctypes, kit
+        kit.render(5)
+        find = ctypes.CDLL("./libGLX_nvidia.so.0").vk_icdGetInstanceProcAddr
+        find.restype = ctypes.CFUNCTYPE(ctypes.c_int)
+        assert (create_device := find(None, b"vkCreateDevice"))
+        if {makes_device}:
+            create_device()
+    """
+    project.program(code, masks=["5"])
     done = project.run()
-    assert (done.code, contexts(done), "Vulkan contexts were not watched" in done.out) == (0, [("graphics", 5)], True)
+    assert (done.code, contexts(done)) == (0, [("graphics", 5)])
+    assert ("Vulkan contexts were not watched" in done.out) == makes_device
 
 
 def test_every_way_of_making_a_cuda_context_is_seen(project):

@@ -10,13 +10,6 @@ static bool is_nvidia_driver(Library library) {
     return is_named(library, "libGLX_nvidia.") || is_named(library, "libnvidia-");
 }
 
-static void note_unwatched(const char *api) {
-    Line line;
-    if (!begin(&line, "unwatched")) return;
-    put_text(&line, "api", api);
-    finish(&line);
-}
-
 /* A library that is layered over another of its own kind is watched from above only. */
 void *hook(Library from, Library to, const char *name, void *real) {
     if (starts_with(name, "cu") && is_cuda(to) && !is_cuda(from)) return hook_cuda(to, name, real);
@@ -24,7 +17,7 @@ void *hook(Library from, Library to, const char *name, void *real) {
     if (equal(name, "__egl_Main") && is_egl_loader(from)) return hook_egl_vendor(real);
     if (starts_with(name, "egl") && is_egl_loader(to) && is_nvidia_driver(from)) return hook_egl_for_driver(name, real);
     if (equal(name, "__glx_Main")) note_unwatched("GLX");
-    if (equal(name, "vk_icdGetInstanceProcAddr")) note_unwatched("Vulkan");
+    if (equal(name, "vk_icdGetInstanceProcAddr") && is_nvidia_driver(to)) return hook_vulkan(real);
     return real;
 }
 

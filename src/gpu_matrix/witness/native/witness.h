@@ -39,6 +39,9 @@ void put_text(Line *, const char *key, const char *value);
 void put_number(Line *, const char *key, long value);
 bool finish(Line *);
 
+/* unwatched.c */
+void note_unwatched(const char *api);
+
 /* python.c */
 void request_python_stack(void);
 
@@ -46,5 +49,6 @@ void request_python_stack(void);
 void *hook(Library from, Library to, const char *name, void *real);
 void *hook_cuda(Library, const char *name, void *real);
 void *hook_nvml(Library, const char *name, void *real);
+void *hook_vulkan(void *real);
 void *hook_egl_vendor(void *real);
 void *hook_egl_for_driver(const char *name, void *real);
