@@ -2,11 +2,14 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cuda.h"
 
 enum { PITCH_ALIGNMENT = 512, FILE_ALIGNMENT = 1 << 16 /* a multiple of any page size */ };
+
+enum { MEMFD_CLOSE_ON_EXEC = 1 }; /* glibc names it, and wraps the call, only from 2.27 */
 
 static Allocation *allocations;
 static size_t used[MOST_GPUS];
@@ -16,7 +19,7 @@ static size_t total_memory(int ordinal) { return (size_t)gpu_at(ordinal)->memory
 
 int memory_file(void) {
     static int file = -1;
-    if (file < 0) file = memfd_create("gpu-matrix device memory", MFD_CLOEXEC);
+    if (file < 0) file = (int)syscall(SYS_memfd_create, "gpu-matrix device memory", MEMFD_CLOSE_ON_EXEC);
     return file;
 }
 
