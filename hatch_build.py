@@ -22,7 +22,9 @@ PACKAGE = Path(__file__).parent / "src" / "gpu_matrix"
 STANDIN = PACKAGE / "standin" / "native"
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-s", "-Wall", "-Wextra", "-Werror", "-fPIC", "-fvisibility=hidden"]
 SHARED = ["-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs"]
-FREESTANDING = ["-ffreestanding", "-fno-builtin", "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-nostdlib"]
+FREESTANDING = ["-ffreestanding", "-fno-builtin", "-fno-stack-protector", "-U_FORTIFY_SOURCE"]
+# zig takes -nostdlib to mean no libc headers either, and leaves out a libc that is not used anyway.
+FREESTANDING += [] if "zig" in os.environ.get("CC", "") else ["-nostdlib"]
 
 
 def _sources(folder: Path, *patterns: str) -> list[str]:
