@@ -213,6 +213,13 @@ class TestDecoys:
             "1\n",
         ), done.out
 
+    def test_a_process_whose_vulkan_driver_loads_egl_gets_the_real_list(self, project):
+        library = ["-Wl,-soname,libGLX_nvidia.so.0", "-o", project.folder / "vulkan.so"]
+        subprocess.run(["cc", "-shared", project.write("empty.c", ""), *library], check=True)
+        code = "import ctypes, kit; ctypes.CDLL('./vulkan.so'); kit.render(0); print(len(kit.egl_devices()))"
+        done = self.on_decoys(project, code, "--mask", "5")
+        assert (done.out, done.err) == ("1\n", "")
+
     def test_nvidia_smi_lists_the_profile(self, project):
         smi = (
             "nvidia-smi -L | sed -n '6p;$='; "

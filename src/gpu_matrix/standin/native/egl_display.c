@@ -199,6 +199,7 @@ EXPORT EGLBoolean __egl_Main(uint32_t abi, const GlvndExports *exports, void *id
     static GlvndExports offered;
     void *library = inner_library() ? dlopen(inner_library(), RTLD_LAZY) : NULL;
     GlvndMain inner_main = library ? dlsym(library, "__egl_Main") : NULL;
+    if (inner_main && stands_aside()) return inner_main(abi, exports, id, imports);
     glvnd = exports, vendor_id = id, offered = *exports;
     offered.current_display = current_inner_display;
     offered.vendor_from_display = offered.vendor_from_device = own_vendor;

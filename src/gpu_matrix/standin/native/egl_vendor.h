@@ -5,6 +5,7 @@
 
 /* Supplied by egl_simulated.c or egl_decoy.c. */
 const char *inner_library(void);
+bool stands_aside(void); /* whether this process gets the vendor beneath as it is */
 EGLDisplay open_inner_display(const GlvndImports *inner, const EGLAttrib *attributes);
 /* Starts CUDA, as the real query does (measured). Returns the GPU's ordinal, or NO_GPU. */
 int cuda_ordinal(const GlvndImports *inner, int gpu);
