@@ -1,11 +1,10 @@
 /* Appends events to the cell's file, each in one write so that processes never interleave. */
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/syscall.h>
 
 #include "witness.h"
 
-enum { LONGEST_VALUE = 1024, LONGEST_ESCAPE = 6, ROOM_FOR_KEY = 64, REMEMBERED_LINES = 512 };
+enum { LONGEST_PATH = 4096, LONGEST_VALUE = 1024, LONGEST_ESCAPE = 6, ROOM_FOR_KEY = 64, REMEMBERED_LINES = 512 };
 
 static struct {
     char *(*getenv)(const char *);
@@ -15,7 +14,7 @@ static struct {
     bool found;
 } libc;
 
-static char events_file[PATH_MAX];
+static char events_file[LONGEST_PATH];
 
 static bool find_libc(void) {
     if (__atomic_load_n(&libc.found, __ATOMIC_ACQUIRE)) return true;
