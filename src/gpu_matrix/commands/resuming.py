@@ -21,7 +21,7 @@ def _durations(history: History) -> dict[str, float]:
 
 
 def _check_same(history: History, header: Header, options: Namespace) -> Run:
-    run = history.runs[0] if len(history.runs) == 1 and history.runs[0].header.logs == header.logs else None
+    run = history.runs[0] if len(history.runs) == 1 and not history.runs[0].header.merged else None
     if run is None:
         raise UsageError(f"cannot resume {options.out}: it holds a merged report. Resume each part, then merge again.")
     for what, key in (("config", "config"), ("host", "host"), ("choice of cells", "plan"), ("shard", "shard")):

@@ -119,7 +119,7 @@ def _prepare_suites(
 
 
 def _usual_jobs(config: Config, machine: Machine) -> int:
-    share = max((suite.share or config.matrix.share for suite in config.suites.values()), default=1)
+    share = max(map(config.share_of, config.suites.values()), default=1)
     return min(machine.host.most_visible, JOBS_PER_CORE * len(os.sched_getaffinity(0))) * share
 
 

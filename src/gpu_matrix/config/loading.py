@@ -34,6 +34,9 @@ class Config:
         chosen = [(name, suite.model_dump_json(exclude_defaults=True)) for name, suite in self.suites.items()]
         return hashlib.sha256(repr(chosen).encode()).hexdigest()
 
+    def share_of(self, suite: Suite) -> int:
+        return suite.share or self.matrix.share
+
     def choose(self, names: Sequence[str], *, everything: bool = False) -> "Config":
         suites = self.matrix.suites
         for name in names:

@@ -125,7 +125,7 @@ def _add_run(report: Report, run: Run, label: str, history: History) -> None:
 def build_report(history: History) -> Report:
     runs = history.runs
     # One shard's own report speaks for that shard. Only a merge can know that another is missing.
-    merged = any(run.header.logs != "logs" for run in runs)
+    merged = any(run.header.merged for run in runs)
     gaps = history.missing + (missing_shards(runs) if merged else [])
     report = Report(problems=gaps, complete=not gaps)
     for run, label in zip(runs, _labels(runs), strict=True):

@@ -17,6 +17,6 @@ def write_reports(history: History, folder: Path) -> Report:
     write_whole(folder / "report.md", markdown.render(report))
     write_whole(folder / "report.html", page.render(report, folder))
     # A runner's job is one part of a workflow, and the merge speaks for them all.
-    if not (len(history.runs) == 1 and history.runs[0].header.runner and history.runs[0].header.logs == "logs"):
+    if not (len(history.runs) == 1 and history.runs[0].header.runner and not history.runs[0].header.merged):
         github.publish(report)
     return report

@@ -34,6 +34,11 @@ class Header:
     """Only cells named with --cell ran."""
     logs: str = "logs"
 
+    @property
+    def merged(self) -> bool:
+        """A merge gives each run a numbered folder of logs."""
+        return self.logs != "logs"
+
 
 @dataclass(frozen=True, slots=True)
 class Result:

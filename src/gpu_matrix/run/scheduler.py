@@ -58,7 +58,7 @@ class Scheduler:
             suite = config.suites[cell.suite]
             demand = Demand(
                 self.launcher.gpus_to_lease(cell),
-                suite.share or config.matrix.share,
+                config.share_of(suite),
                 cell.suite if suite.serial else None,
             )
             yield Job(cell, demand, self.durations.get(cell.id, usual))
