@@ -17,6 +17,8 @@ SELECTORS: dict[str, tuple[str, ...]] = {
     "vtkmodules": ("VTK_EGL_DEVICE_INDEX", "VTK_DEFAULT_EGL_DEVICE_INDEX"),
 }
 EVERY_SELECTOR = tuple(dict.fromkeys(name for names in SELECTORS.values() for name in names))
+OTHER_APIS = ("GLX", "Vulkan")
+"""These have no selector, and no list that we know."""
 
 
 def pointing_at(index: EglIndex, selectors: Iterable[str] = EVERY_SELECTOR) -> Environment:

@@ -72,23 +72,23 @@ def free_memory(index):
     return memory[1]
 
 
-def _egl(name, *arguments, result=c_uint):
+def egl(name, *arguments, result=c_uint):
     library = ctypes.CDLL("libEGL.so.1")
     library.eglGetProcAddress.restype = c_void_p
     return ctypes.CFUNCTYPE(result)(library.eglGetProcAddress(name.encode()))(*arguments)
 
 
 def egl_devices():
-    _egl("eglQueryDevicesEXT", 64, devices := (c_void_p * 64)(), byref(count := c_int()))
+    egl("eglQueryDevicesEXT", 64, devices := (c_void_p * 64)(), byref(count := c_int()))
     return [c_void_p(device) for device in devices[: count.value]]
 
 
 def has_cuda_extension(device):
-    return b"EGL_NV_device_cuda" in _egl("eglQueryDeviceStringEXT", device, 0x3055, result=c_char_p)
+    return b"EGL_NV_device_cuda" in egl("eglQueryDeviceStringEXT", device, 0x3055, result=c_char_p)
 
 
 def cuda_ordinal_of(device):
-    return value.value if _egl("eglQueryDeviceAttribEXT", device, 0x323A, byref(value := ctypes.c_ssize_t())) else None
+    return value.value if egl("eglQueryDeviceAttribEXT", device, 0x323A, byref(value := ctypes.c_ssize_t())) else None
 
 
 def egl_index(ordinal):
@@ -96,9 +96,9 @@ def egl_index(ordinal):
 
 
 def render(index):
-    display = c_void_p(_egl("eglGetPlatformDisplayEXT", 0x313F, egl_devices()[index], None, result=c_void_p))
-    _egl("eglInitialize", display, None, None)
-    _egl(
+    display = c_void_p(egl("eglGetPlatformDisplayEXT", 0x313F, egl_devices()[index], None, result=c_void_p))
+    egl("eglInitialize", display, None, None)
+    egl(
         "eglChooseConfig",
         display,
         (c_int * 5)(0x3033, 1, 0x3040, 8, 0x3038),
@@ -106,5 +106,5 @@ def render(index):
         1,
         byref(c_int()),
     )
-    _egl("eglBindAPI", 0x30A2)
-    check(not _egl("eglCreateContext", display, config, None, None, result=c_void_p))
+    egl("eglBindAPI", 0x30A2)
+    check(not egl("eglCreateContext", display, config, None, None, result=c_void_p))

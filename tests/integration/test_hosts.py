@@ -213,12 +213,31 @@ class TestDecoys:
             "1\n",
         ), done.out
 
-    def test_a_process_whose_vulkan_driver_loads_egl_gets_the_real_list(self, project):
-        library = ["-Wl,-soname,libGLX_nvidia.so.0", "-o", project.folder / "vulkan.so"]
-        subprocess.run(["cc", "-shared", project.write("empty.c", ""), *library], check=True)
-        code = "import ctypes, kit; ctypes.CDLL('./vulkan.so'); kit.render(0); print(len(kit.egl_devices()))"
+    def test_a_display_closes_after_the_vendor_beneath_has_stopped_answering_look_ups(self, project):
+        """NVIDIA's does that at exit, and its Vulkan driver then closes its displays."""
+        vendor = """
+            #include <dlfcn.h>
+            int ended;
+            static void *(*real)(const char *);
+            static void *look_up(const char *name) { return ended ? 0 : real(name); }
+            int __egl_Main(int abi, void *exports, void *id, void **imports) {
+                int (*start)(int, void *, void *, void **) = dlsym(dlopen("libEGL_simulated.so", 1), "__egl_Main");
+                return start(abi, exports, id, imports) && (real = imports[3], imports[3] = look_up);
+            }
+        """
+        command = ["cc", "-shared", "-fPIC", project.write("vendor.c", vendor), "-o", project.folder / "vendor.so"]
+        subprocess.run(command, check=True)
+        code = """
+            import ctypes, os
+            os.environ["GPU_MATRIX_DECOY_EGL"] = "./vendor.so"
+            egl = ctypes.CDLL("libEGL.so.1")
+            egl.eglGetDisplay.restype = ctypes.c_void_p
+            print(egl.eglInitialize(display := ctypes.c_void_p(egl.eglGetDisplay(None)), None, None))
+            ctypes.c_int.in_dll(ctypes.CDLL("./vendor.so"), "ended").value = 1
+            print(egl.eglTerminate(display), hex(egl.eglGetError()))
+        """
         done = self.on_decoys(project, code, "--mask", "5")
-        assert (done.out, done.err) == ("1\n", "")
+        assert (done.code, done.out.split()) == (0, ["1", "1", "0x3000"])
 
     def test_nvidia_smi_lists_the_profile(self, project):
         smi = (

@@ -56,33 +56,23 @@ def test_a_c_program_is_watched_however_it_was_linked(project, flags):
     )
 
 
-@pytest.mark.parametrize("makes_device", [False, True])
-def test_a_context_that_the_vulkan_driver_makes_for_itself_is_not_the_programs(project, makes_device):
+def test_a_context_that_the_vulkan_driver_makes_for_itself_is_not_the_programs(project):
     """A stand-in for libGLX_nvidia, which cannot run here."""
     source = """
         #include <dlfcn.h>
         void *eglGetDisplay(void *); int eglInitialize(void *, int *, int *), eglBindAPI(int);
-        static int create_device(void) { return 0; }
-        void *vk_icdGetInstanceProcAddr(void) {
+        int start(void) {
             void *(*find)(const char *) = dlsym(dlopen("libEGL.so.1", RTLD_LAZY), "eglGetProcAddress");
             void *(*create)(void *, void *, void *, int *) = find("eglCreateContext"), *display = eglGetDisplay(0);
-            return eglInitialize(display, 0, 0) && eglBindAPI(0x30A2) && create(display, 0, 0, 0) ? create_device : 0;
+            return eglInitialize(display, 0, 0) && eglBindAPI(0x30A2) && create(display, 0, 0, 0);
         }
     """
     compile_c(project, source, "libGLX_nvidia.so.0", "-shared", "-fPIC")
-    code = f"""
-        import ctypes, kit
-        kit.render(5)
-        find = ctypes.CDLL("./libGLX_nvidia.so.0").vk_icdGetInstanceProcAddr
-        find.restype = ctypes.CFUNCTYPE(ctypes.c_int)
-        assert (create_device := find(None, b"vkCreateDevice"))
-        if {makes_device}:
-            create_device()
-    """
-    project.program(code, masks=["5"])
+    project.program(
+        "import ctypes, kit; assert ctypes.CDLL('./libGLX_nvidia.so.0').start(); kit.render(5)", masks=["5"]
+    )
     done = project.run()
     assert (done.code, contexts(done)) == (0, [("graphics", 5)])
-    assert ("Vulkan contexts were not watched" in done.out) == makes_device
 
 
 def test_every_way_of_making_a_cuda_context_is_seen(project):

@@ -17,6 +17,26 @@ typedef uintptr_t Word;
 #define AFTER_SECOND c, d, e, f, g, h, i, j
 typedef Word (*AnyCall)(WORDS);
 
+/* C has no closures, so a wrapper for each of several targets is written out by X(0x00), X(0x01) and so on. */
+#define SIXTEEN(X, high) \
+    X(high##0)           \
+    X(high##1)           \
+    X(high##2)           \
+    X(high##3)           \
+    X(high##4)           \
+    X(high##5)           \
+    X(high##6)           \
+    X(high##7)           \
+    X(high##8)           \
+    X(high##9)           \
+    X(high##a)           \
+    X(high##b)           \
+    X(high##c)           \
+    X(high##d)           \
+    X(high##e)           \
+    X(high##f)
+#define PLUS_ONE(n) +1
+
 static inline void format_uuid(const unsigned char bytes[UUID_BYTES], char text[UUID_TEXT]) {
     *text++ = 'G', *text++ = 'P', *text++ = 'U';
     for (int n = 0; n < UUID_BYTES; n++) {

@@ -20,8 +20,9 @@ from gpu_matrix.report.terminal import say
 from gpu_matrix.report.text import describe_host
 from gpu_matrix.run.cancellation import SIGNALS, Cancellation
 from gpu_matrix.run.environments import Tools
-from gpu_matrix.run.launching import as_slots, caller_environment
+from gpu_matrix.run.launching import caller_environment
 from gpu_matrix.run.lease import INHERITED, POLL_SECONDS, Leases
+from gpu_matrix.run.placing import place
 from gpu_matrix.run.process import Kept
 from gpu_matrix.run.records import Result
 from gpu_matrix.terms import Environment, Uuid
@@ -86,7 +87,7 @@ def _run(command: list[str], env: Environment, leases: list[int], tmpdir: str = 
 
 def _tell_what_was_seen(events: Path, machine: Machine, cell: Cell, slot: int | None) -> None:
     evidence = read_evidence(events, Path.cwd())
-    as_slots(evidence, machine, slot)
+    place(evidence, machine.host, slot)
     trial = Trial(cell, Result(cell.id, "passed", uses=tuple(evidence.uses), starts=tuple(evidence.starts)))
     wrong = (
         (each.kind, each.use.site or each.use.program, each.use.uuid)

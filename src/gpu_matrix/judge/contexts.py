@@ -7,6 +7,7 @@ from typing import get_args
 from gpu_matrix.judge.finding import Case, Trial
 from gpu_matrix.judge.rules import Rules, rules_behind
 from gpu_matrix.judge.strays import Sighting, sightings
+from gpu_matrix.renderers import OTHER_APIS
 from gpu_matrix.terms import Kind, Rule
 
 _RANK = {kind: rank for rank, kind in enumerate(get_args(Kind))}
@@ -43,7 +44,8 @@ class Cause:
         if self.family != other.family or self.family not in ("graphics", "nvml"):
             return self.family == other.family
         # Two libraries need two fixes.
-        same_library = self.library == other.library or None in (self.library, other.library)
+        libraries = {self.library, other.library}
+        same_library = len(libraries) == 1 or (None in libraries and libraries.isdisjoint(OTHER_APIS))
         return same_library and self.rules.agrees_with(other.rules)
 
 
@@ -55,11 +57,12 @@ def simplicity(trial: Trial) -> tuple[object, ...]:
 
 def find_causes(case: Case) -> tuple[list[Cause], set[str]]:
     """The causes, and the ids of the cells that had any wrong use."""
-    origins: dict[tuple[str, str, str | None], list[Sighting]] = defaultdict(list)
+    origins: dict[tuple[str, str, str | None, str | None], list[Sighting]] = defaultdict(list)
     for trial in case.trials:
         for seen in sightings(case.host, trial, case.brief.max_cuda_contexts):
             family: str = seen.kind if seen.kind and seen.kind in _RULELESS else seen.use.api
-            origins[family, seen.use.site or seen.use.program, seen.use.test].append(seen)
+            other_api = seen.use.library if seen.use.bypasses_egl else None
+            origins[family, seen.use.site or seen.use.program, seen.use.test, other_api].append(seen)
 
     causes: list[Cause] = []
     for (family, *_), seen_there in origins.items():

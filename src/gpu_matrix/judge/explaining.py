@@ -45,13 +45,15 @@ def _fix(cause: Cause) -> str:
 
 def _entry(host: Host, seen: Sighting) -> str:
     listed = list_of(seen.use.api, host, seen.trial.cell)
-    if seen.use.uuid not in listed or seen.trial.cell.bare or seen.use.library in ("GLX", "Vulkan"):
+    if seen.use.uuid not in listed or seen.trial.cell.bare or seen.use.bypasses_egl:
         return host.label(seen.use.uuid)
     return f"{'EGL' if seen.use.api == 'graphics' else 'NVML'} device {listed.index(seen.use.uuid)}"
 
 
 def _habit(host: Host, cause: Cause) -> str:
     verb, api = ("renders on", "EGL") if cause.family == "graphics" else ("reads", "NVML")
+    if cause.example.use.bypasses_egl:
+        verb = f"uses {cause.library} on"
     if cause.rule == "fixed-index":
         return f"{verb} {_entry(host, cause.example)} whatever the mask"
     if cause.rule:
@@ -68,7 +70,7 @@ def _graphics_or_nvml(host: Host, cause: Cause, who: str) -> list[str]:
     listed = list_of(use.api, host, cell)
     if own is None:
         truth = "CUDA has no device"
-    elif own in listed and not cell.bare:
+    elif own in listed and not cell.bare and not use.bypasses_egl:
         truth = f"CUDA device {ordinal} is {api} device {host.egl_index(own) if api == 'EGL' else listed.index(own)}"
     else:
         truth = f"CUDA device {ordinal} is {host.label(own)}"

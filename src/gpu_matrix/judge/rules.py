@@ -23,7 +23,7 @@ def list_of(api: Api, host: Host, cell: Cell) -> Sequence[Uuid | None]:
 
 
 def _leads_there(host: Host, seen: Sighting, indices: Sequence[int]) -> bool:
-    listed = list_of(seen.use.api, host, seen.trial.cell)
+    listed = () if seen.use.bypasses_egl else list_of(seen.use.api, host, seen.trial.cell)
     return any(index < len(listed) and listed[index] == seen.use.uuid for index in indices)
 
 

@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from gpu_matrix.hosts.model import Host
@@ -89,13 +90,22 @@ def _account_for_cells(run: Run, case: Case, planned: list[Cell], verdict: Verdi
             f"{name}: warning: no GL or CUDA context was seen, so no device choice was checked. "
             "A program inside a container, or started with an empty environment, is not watched."
         )
-    for api in sorted({api for trial in case.trials for api in trial.result.unwatched}):
-        how = (
-            "were watched only through NVML's process lists, which miss short ones"
-            if case.host.mode == "real"
-            else "were not watched"
-        )
-        verdict.notes.append(f"{name}: its {api} contexts {how}")
+    verdict.notes += [f"{name}: {note}" for note in _blind_spots(case)]
+
+
+def _blind_spots(case: Case) -> Iterator[str]:
+    mode, results = case.host.mode, [trial.result for trial in case.trials]
+    for api in sorted({api for result in results for api in result.unwatched}):
+        how = "watched only through NVML's process lists, which miss short ones" if mode == "real" else "not watched"
+        yield f"its {api} contexts were {how}"
+    for api in sorted({api for result in results for api in result.elsewhere}):
+        if mode == "simulated":
+            yield f"its {api} contexts were not checked, because only EGL is simulated"
+        else:
+            yield f"{api} contexts on software or on another maker's GPU were not checked"
+    if mode == "decoy":
+        for api in sorted({str(use.library) for result in results for use in result.uses if use.bypasses_egl}):
+            yield f"{api} has no decoys, so a wrong choice of GPU shows here only under the empty mask"
 
 
 def _follow_ups(run: Run, case: Case, findings: list[Finding]) -> list[Cell]:

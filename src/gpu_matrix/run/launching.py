@@ -5,7 +5,7 @@ import re
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_matrix.config.loading import Config
@@ -18,12 +18,13 @@ from gpu_matrix.run.environments import Tools
 from gpu_matrix.run.journal import write_error
 from gpu_matrix.run.lease import INHERITED, Leases
 from gpu_matrix.run.outcome import Ending, read_facts, result_of
+from gpu_matrix.run.placing import place
 from gpu_matrix.run.process import Kept
 from gpu_matrix.run.records import Result
 from gpu_matrix.run.sampling import Sampler
 from gpu_matrix.run.secrets import Secrets
 from gpu_matrix.terms import Environment, Uuid
-from gpu_matrix.witness.evidence import Evidence, read_evidence
+from gpu_matrix.witness.evidence import read_evidence
 from gpu_matrix.witness.loading import watch, with_pytest_plugin
 
 TAIL_BYTES = 4096
@@ -38,13 +39,6 @@ def caller_environment(machine: Machine, tools: Tools, *, typed_command: bool) -
     else:  # a command that was typed means the programs of the active environment
         env["PATH"] = f"{env.get('PATH', os.defpath)}:{tools.python.parent}"
     return env
-
-
-def as_slots(evidence: Evidence, machine: Machine, slot: int | None) -> None:
-    """On a decoy host, names the real GPU by the slot that it was in."""
-    if slot is not None:
-        real, stable = machine.host.real_uuid, machine.host.gpus[slot].uuid
-        evidence.uses = [replace(use, uuid=stable) if use.uuid == real else use for use in evidence.uses]
 
 
 def _command(suite: Suite, tools: Tools) -> Sequence[str]:
@@ -138,7 +132,7 @@ class Launcher:
         self._tidy(log)
         if error := running.process.log_error:  # so events may have been lost too
             raise write_error(log, OSError(error, os.strerror(error)))
-        as_slots(evidence, self.machine, self._slot(cell))
+        place(evidence, self.machine.host, self._slot(cell))
         evidence.uses += self.sampler.uses(evidence, cell, running.started)
         ending = Ending(code, running.timed_out, seconds, _last_line(log) if code > 0 else "")
         return result_of(cell, self.config.suites[cell.suite], ending, evidence, facts, self.secrets)

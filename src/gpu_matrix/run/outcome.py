@@ -17,7 +17,7 @@ NOT_EXERCISED = "not-exercised"
 PRIVATE_TABLE = "cuGetExportTable"
 PYTEST_NO_TESTS = 5
 MOST_FACT_BYTES = 1 << 20
-_CONTEXT = {"graphics": "GL context through EGL", "cuda": "CUDA context"}
+_CONTEXT = {"graphics": "graphics context on a GPU", "cuda": "CUDA context"}
 
 
 @dataclass(frozen=True)
@@ -119,4 +119,5 @@ def result_of(
         tuple(replace(use, test=hide(use.test)) if use.test else use for use in evidence.uses),
         tuple(replace(start, test=hide(start.test)) if start.test else start for start in evidence.starts),
         tuple(sorted(set(evidence.unwatched.values()))),
+        tuple(sorted(evidence.elsewhere)),
     )

@@ -54,6 +54,8 @@ class Result:
     uses: tuple[Use, ...] = ()
     starts: tuple[Start, ...] = ()
     unwatched: tuple[str, ...] = ()
+    elsewhere: tuple[str, ...] = ()
+    """With `unwatched`, as in Evidence."""
 
 
 def left_the_allocation(host: Host, cell: Cell, result: Result) -> bool:

@@ -1,4 +1,4 @@
-"""GLX and Vulkan contexts, which the witness does not see, from NVML's process lists."""
+"""GLX and Vulkan contexts whose driver did not tell the witness their GPU, from NVML's process lists."""
 
 import contextlib
 import os
@@ -41,7 +41,7 @@ class Sampler:
         self._file = None
 
     def uses(self, evidence: Evidence, cell: Cell, since: float) -> list[Use]:
-        """Only for the cell's processes that loaded such a driver, since NVML's pids may be another namespace's."""
+        """Only for the cell's processes that made such a context, since NVML's pids may be another namespace's."""
         if not self._file or not evidence.unwatched:
             return []
         size = os.fstat(self._file.fileno()).st_size
@@ -53,7 +53,7 @@ class Sampler:
         for pid, api in evidence.unwatched.items():
             seen = {uuid for moment, uuid in self._sightings.pop(pid, []) if moment >= since}
             witnessed = {use.uuid for use in evidence.uses if use.pid == pid and use.api == "graphics"}
-            # A process that is on its own GPU as well may only be surveying the others.
+            # A Vulkan instance opens every GPU, so the others say nothing of a process that is on its own.
             for uuid in sorted(((seen & set(cell.gpus)) or seen) - witnessed):
                 uses.append(Use("graphics", pid, uuid, f"a {api} program", cell.mask, library=api))
         return uses

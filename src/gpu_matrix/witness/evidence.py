@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from gpu_matrix.renderers import SELECTORS
+from gpu_matrix.renderers import OTHER_APIS, SELECTORS
 from gpu_matrix.terms import Api, CudaOrdinal, Uuid
 
 Outcome: TypeAlias = Literal["passed", "failed", "skipped"]
@@ -32,6 +33,11 @@ class Use:
     site: str | None = None
     """The innermost Python line outside installed packages."""
     library: str | None = None
+    """GLX, Vulkan, or the Python package that made an EGL context."""
+
+    @property
+    def bypasses_egl(self) -> bool:
+        return self.library in OTHER_APIS
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +56,9 @@ class Evidence:
     uses: list[Use] = field(default_factory=list)
     starts: list[Start] = field(default_factory=list)
     unwatched: dict[int, str] = field(default_factory=dict)
-    """Processes that loaded a GLX or Vulkan driver."""
+    """Processes whose GLX or Vulkan driver is NVIDIA's, and did not say which GPU."""
+    elsewhere: set[str] = field(default_factory=set)
+    """GLX or Vulkan, if it was used on something that is none of the host's GPUs."""
     unsupported: list[str] = field(default_factory=list)
     ran_pytest: bool = False
     tests: dict[str, Outcome] = field(default_factory=dict)
@@ -81,7 +89,10 @@ def _whole(text: str) -> str:
 class _Reader:
     def __init__(self, folder: Path) -> None:
         self.folder, self.found = folder, Evidence()
+        # These hold positions in found.uses.
         self.awaiting_stack: dict[int, list[int]] = {}
+        self.vulkan_devices: dict[tuple[int, int], int] = {}
+        self.allocated: set[int | None] = set()
 
     def take(self, event: dict[str, Any]) -> None:
         kind, found = event.get("event"), self.found
@@ -89,8 +100,8 @@ class _Reader:
             self.driver_call(kind, event)
         elif kind == "stack":
             self.stack(event)
-        elif kind == "unwatched":
-            found.unwatched[event["pid"]] = event["api"]
+        elif kind == "allocation":
+            self.allocated.add(self.vulkan_devices.get((event["pid"], event["device"])))
         elif kind == "unsupported" and event["call"] not in found.unsupported:
             found.unsupported.append(_whole(event["call"]))
         elif kind == "pytest":
@@ -104,13 +115,18 @@ class _Reader:
         if kind == "init":
             self.found.starts.append(Start(pid, event["result"], program, mask, test))
             return
-        is_nvidia = "NVIDIA" in event.get("vendor", "NVIDIA")
+        is_nvidia, library = "NVIDIA" in event.get("vendor", "NVIDIA"), event.get("library")
         if is_nvidia and "uuid" not in event:
-            return  # a driver too old to say which GPU; discovery reports that
+            if library:
+                self.found.unwatched[pid] = library
+            return  # for EGL, a driver too old to say which GPU; discovery reports that
+        position = len(self.found.uses)
         if event["main_thread"]:
-            self.awaiting_stack.setdefault(pid, []).append(len(self.found.uses))
-        uuid = event["uuid"] if is_nvidia else None
-        self.found.uses.append(Use(kind, pid, uuid, program, mask, event.get("ordinal"), test))
+            self.awaiting_stack.setdefault(pid, []).append(position)
+        if "device" in event:
+            self.vulkan_devices[pid, event["device"]] = position
+        uuid = event.get("uuid") if is_nvidia or library else None
+        self.found.uses.append(Use(kind, pid, uuid, program, mask, event.get("ordinal"), test, library=library))
 
     def stack(self, event: dict[str, Any]) -> None:
         frames = [(event[key], event.get(f"line{key[4:]}")) for key in sorted(event) if key.startswith("file")]
@@ -122,7 +138,18 @@ class _Reader:
         # glcontext is moderngl's back end, and people know the outer name.
         library = min(filter(None, libraries), key="glcontext".__eq__, default=None)
         for position in self.awaiting_stack.pop(event["pid"], []):
-            self.found.uses[position] = replace(self.found.uses[position], site=site, library=library)
+            use = self.found.uses[position]
+            self.found.uses[position] = replace(use, site=site, library=use.library or library)
+
+    def uses_that_count(self) -> Iterator[Use]:
+        """Making a Vulkan device on several GPUs is a survey of those on which nothing is then allocated."""
+        opened: dict[tuple[int, str | None], set[Uuid | None]] = defaultdict(set)
+        for use in self.found.uses:
+            if use.library == "Vulkan":
+                opened[use.pid, use.test].add(use.uuid)
+        for position, use in enumerate(self.found.uses):
+            if use.library != "Vulkan" or position in self.allocated or len(opened[use.pid, use.test]) == 1:
+                yield use
 
     def test_step(self, kind: str, test: str, event: dict[str, Any]) -> None:
         found = self.found
@@ -148,6 +175,6 @@ def read_evidence(path: Path, folder: Path) -> Evidence:
             reader.take(event)
         except (KeyError, TypeError):
             continue  # not ours: any process in the cell can write there
-    reader.found.uses = list(dict.fromkeys(reader.found.uses))
+    reader.found.uses = list(dict.fromkeys(reader.uses_that_count()))
     reader.found.starts = list(dict.fromkeys(reader.found.starts))
     return reader.found

@@ -1,5 +1,4 @@
 /* On a decoy host every entry renders on the one real GPU, and only its slot has a CUDA ordinal. */
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,8 +6,12 @@
 
 const char *inner_library(void) { return getenv("GPU_MATRIX_DECOY_EGL"); }
 
-/* NVIDIA's Vulkan driver loads EGL for its own use, and crashes on our list (measured). */
-bool stands_aside(void) { return dlopen("libGLX_nvidia.so.0", RTLD_LAZY | RTLD_NOLOAD) != NULL; }
+const EglEntry *screen_entry(void) {
+    const Topology *machine = topology();
+    for (int n = 0; n < machine->entry_count; n++)
+        if (machine->entries[n].gpu == machine->real_slot) return &machine->entries[n];
+    return NULL;
+}
 
 static EGLDevice real_device(const GlvndImports *vendor) {
     EglQueryDevices list = vendor->get_proc_address("eglQueryDevicesEXT");

@@ -11,6 +11,7 @@ typedef struct {
 } Display;
 
 GlvndImports inner;
+InnerCalls inner_calls;
 bool context_was_made;
 
 static const GlvndExports *glvnd;
@@ -44,18 +45,31 @@ bool answer(EGLint error) {
     return error == EGL_SUCCESS;
 }
 
-static void *beneath(const char *name) {
-    own_error = 0;
-    return inner.get_proc_address(name);
+static bool find_inner_calls(void) {
+#define FIND(member, name) (inner_calls.member = inner.get_proc_address(name))
+    FIND(device_string, "eglQueryDeviceStringEXT"), FIND(gl_indexed_bytes, "glGetUnsignedBytei_vEXT"); /* optional */
+    return FIND(get_error, "eglGetError") && FIND(initialise, "eglInitialize") && FIND(terminate, "eglTerminate") &&
+           FIND(create_context, "eglCreateContext") && FIND(display_attribute, "eglQueryDisplayAttribEXT") &&
+           FIND(display_string, "eglQueryString") && FIND(gl_string, "glGetString");
 }
 
+/* The thread's error is then the vendor's. */
+#define BENEATH(call) (own_error = 0, inner_calls.call)
+
 static EGLint get_error(void) {
-    EGLint own = own_error, theirs = ((EGLint (*)(void))beneath("eglGetError"))();
+    EGLint own = own_error, theirs = BENEATH(get_error)();
     return own ? own : theirs;
 }
 
-/* Any other platform gets the first entry, which is what "the default device" means here. */
+static bool is_window_system(EGLenum platform) {
+    return platform != EGL_PLATFORM_DEVICE && platform != EGL_PLATFORM_SURFACELESS && platform != EGL_NONE;
+}
+
+/* A window system's display is not ours to wrap, so every call here also takes one from beneath.
+ * Any other display that names no device gets the first entry, which is the default here. */
 static EGLDisplay get_display(EGLenum platform, void *native, const EGLAttrib *attributes) {
+    own_error = 0;
+    if (is_window_system(platform) && screen_entry()) return inner.get_platform_display(platform, native, attributes);
     const EglEntry *entry = platform == EGL_PLATFORM_DEVICE ? entry_of_device(native)
                             : native                        ? NULL
                                                             : entry_of_device(device_of_entry(topology()->entries));
@@ -70,65 +84,49 @@ static EGLDisplay get_display(EGLenum platform, void *native, const EGLAttrib *a
 }
 
 static EGLBoolean initialise(Display *display, EGLint *major, EGLint *minor) {
+    if (!as_display(display)) return BENEATH(initialise)(display, major, minor);
     if (entry_of(display)->broken) return answer(EGL_NOT_INITIALIZED);
     take_lock();
-    EGLBoolean done =
-        ((EGLBoolean (*)(EGLDisplay, EGLint *, EGLint *))beneath("eglInitialize"))(display->inner, major, minor);
+    EGLBoolean done = BENEATH(initialise)(display->inner, major, minor);
     display->initialised |= done;
     drop_lock();
     return done;
 }
 
 static EGLBoolean terminate(Display *display) {
+    if (!as_display(display)) return BENEATH(terminate)(display);
     bool shared = false;
     take_lock();
     display->initialised = false;
     for (size_t n = 0; n < COUNT(displays); n++)
         shared |= displays[n].initialised && displays[n].inner == display->inner;
-    EGLBoolean done =
-        shared ? answer(EGL_SUCCESS) : ((EGLBoolean (*)(EGLDisplay))beneath("eglTerminate"))(display->inner);
+    EGLBoolean done = shared ? answer(EGL_SUCCESS) : BENEATH(terminate)(display->inner);
     drop_lock();
     return done;
 }
 
+static bool is_ready(Display *display) { return !as_display(display) || display->initialised; }
+
 static EGLContext create_context(Display *display, void *config, EGLContext share, const EGLint *attributes) {
-    if (!display->initialised) return answer(EGL_NOT_INITIALIZED), NULL;
-    EGLContext (*create)(EGLDisplay, void *, EGLContext, const EGLint *) = beneath("eglCreateContext");
-    EGLContext context = create(display->inner, config, share, attributes);
+    if (!is_ready(display)) return answer(EGL_NOT_INITIALIZED), NULL;
+    EGLContext context = BENEATH(create_context)(unwrap(display), config, share, attributes);
     if (context) context_was_made = true;
     return context;
 }
 
 static EGLBoolean display_attribute(Display *display, EGLint name, EGLAttrib *value) {
-    if (!display->initialised) return answer(EGL_NOT_INITIALIZED);
-    if (name != EGL_DEVICE) return ((EglQueryAttrib)beneath("eglQueryDisplayAttribEXT"))(display->inner, name, value);
-    *value = (EGLAttrib)device_of_entry(entry_of(display));
+    if (!is_ready(display)) return answer(EGL_NOT_INITIALIZED);
+    if (name != EGL_DEVICE) return BENEATH(display_attribute)(unwrap(display), name, value);
+    *value = (EGLAttrib)device_of_entry(as_display(display) ? entry_of(display) : screen_entry());
     return answer(EGL_SUCCESS);
 }
 
 static const char *display_string(Display *display, EGLint name) {
-    const char *text = ((EglQueryString)beneath("eglQueryString"))(unwrap(display), name);
+    const char *text = BENEATH(display_string)(unwrap(display), name);
     return text && as_display(display) && name == EGL_VENDOR ? vendor_of(entry_of(display)) : text;
 }
 
 /* Every other EGL call takes its display first, if at all, and gets one of these forwarders. */
-#define SIXTEEN(X, high) \
-    X(high##0)           \
-    X(high##1)           \
-    X(high##2)           \
-    X(high##3)           \
-    X(high##4)           \
-    X(high##5)           \
-    X(high##6)           \
-    X(high##7)           \
-    X(high##8)           \
-    X(high##9)           \
-    X(high##a)           \
-    X(high##b)           \
-    X(high##c)           \
-    X(high##d)           \
-    X(high##e)           \
-    X(high##f)
 #define EACH_FORWARDER(X) \
     SIXTEEN(X, 0x0)       \
     SIXTEEN(X, 0x1)       \
@@ -142,7 +140,6 @@ static const char *display_string(Display *display, EGLint name) {
     SIXTEEN(X, 0x9)       \
     SIXTEEN(X, 0xa)       \
     SIXTEEN(X, 0xb)
-#define PLUS_ONE(n) +1
 static AnyCall targets[EACH_FORWARDER(PLUS_ONE)];
 #define FORWARDER(n)                                                 \
     static Word forward_##n(WORDS) {                                 \
@@ -199,11 +196,10 @@ EXPORT EGLBoolean __egl_Main(uint32_t abi, const GlvndExports *exports, void *id
     static GlvndExports offered;
     void *library = inner_library() ? dlopen(inner_library(), RTLD_LAZY) : NULL;
     GlvndMain inner_main = library ? dlsym(library, "__egl_Main") : NULL;
-    if (inner_main && stands_aside()) return inner_main(abi, exports, id, imports);
     glvnd = exports, vendor_id = id, offered = *exports;
     offered.current_display = current_inner_display;
     offered.vendor_from_display = offered.vendor_from_device = own_vendor;
-    if (!inner_main || !inner_main(abi, &offered, id, &inner)) return false;
+    if (!inner_main || !inner_main(abi, &offered, id, &inner) || !find_inner_calls()) return false;
 
     pthread_atfork(take_lock, drop_lock, drop_lock);
     /* Entry-point patching is left out: it would bypass the GL calls that name the GPU. */

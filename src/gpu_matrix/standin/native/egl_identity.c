@@ -4,8 +4,6 @@
 
 #include "egl_vendor.h"
 
-enum { GL_VENDOR = 0x1F00, GL_RENDERER = 0x1F01, GL_DEVICE_UUID = 0x9597 };
-
 #define GPU_EXTENSIONS \
     "EGL_EXT_device_drm EGL_EXT_device_drm_render_node EGL_EXT_device_query_name EGL_EXT_device_persistent_id"
 
@@ -35,7 +33,7 @@ static const char *device_string(EGLDevice device, EGLint name) {
     if (gpu && name == EGL_RENDERER) return gpu->name;
     if (name != EGL_DRM_DEVICE_FILE && name != EGL_DRM_RENDER_NODE_FILE) return answer(EGL_BAD_PARAMETER), NULL;
     EGLDevice real = inner_device(&inner, entry->gpu);
-    return real ? ((EglQueryString)inner.get_proc_address("eglQueryDeviceStringEXT"))(real, name) : NULL;
+    return real ? inner_calls.device_string(real, name) : NULL;
 }
 
 /* For a GPU that CUDA cannot see: false, EGL_BAD_ATTRIBUTE, and the output untouched (measured). */
@@ -59,7 +57,7 @@ static EGLBoolean device_binary(EGLDevice device, EGLint name, EGLint room, void
 
 static const char *gl_string(unsigned name) {
     static char renderers[MOST_GPUS][NAME_BYTES + sizeof "/PCIe/SSE2"];
-    const char *text = ((const char *(*)(unsigned))inner.get_proc_address("glGetString"))(name);
+    const char *text = inner_calls.gl_string(name);
     const Gpu *gpu = gpu_of(current_entry());
     if (!text || !gpu || strstr(text, "NVIDIA")) return text;
     if (name != GL_RENDERER) return name == GL_VENDOR ? "NVIDIA Corporation" : text;
@@ -70,9 +68,8 @@ static const char *gl_string(unsigned name) {
 
 static void gl_indexed_bytes(unsigned name, unsigned index, unsigned char *value) {
     const Gpu *gpu = gpu_of(current_entry());
-    void (*real)(unsigned, unsigned, unsigned char *) = inner.get_proc_address("glGetUnsignedBytei_vEXT");
     if (gpu && name == GL_DEVICE_UUID && index == 0) memcpy(value, gpu->uuid_bytes, UUID_BYTES);
-    else if (real) real(name, index, value);
+    else if (inner_calls.gl_indexed_bytes) inner_calls.gl_indexed_bytes(name, index, value);
 }
 
 void *identity_call(const char *name) {

@@ -6,7 +6,7 @@
 #include "simulated.h"
 
 const char *inner_library(void) { return "libEGL_mesa.so.0"; }
-bool stands_aside(void) { return false; }
+const EglEntry *screen_entry(void) { return NULL; }
 
 EGLDisplay open_inner_display(const GlvndImports *mesa, UNUSED const EGLAttrib *attributes) {
     return mesa->get_platform_display(EGL_PLATFORM_SURFACELESS, NULL, NULL);

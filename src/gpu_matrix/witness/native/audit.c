@@ -6,18 +6,15 @@ enum { NEWEST_AUDIT_VERSION = 2 };
 static bool is_cuda(Library library) { return is_named(library, "libcuda.so"); }
 static bool is_nvml(Library library) { return is_named(library, "libnvidia-ml.so"); }
 static bool is_egl_loader(Library library) { return is_named(library, "libEGL.") || is_named(library, "libEGL-"); }
-static bool is_nvidia_driver(Library library) {
-    return is_named(library, "libGLX_nvidia.") || is_named(library, "libnvidia-");
-}
 
 /* A library that is layered over another of its own kind is watched from above only. */
 void *hook(Library from, Library to, const char *name, void *real) {
     if (starts_with(name, "cu") && is_cuda(to) && !is_cuda(from)) return hook_cuda(to, name, real);
     if (starts_with(name, "nvml") && is_nvml(to) && !is_nvml(from)) return hook_nvml(to, name, real);
-    if (equal(name, "__egl_Main") && is_egl_loader(from)) return hook_egl_vendor(real);
+    if (equal(name, "__egl_Main") && is_egl_loader(from)) return hook_egl_vendor(to, real);
     if (starts_with(name, "egl") && is_egl_loader(to) && is_nvidia_driver(from)) return hook_egl_for_driver(name, real);
-    if (equal(name, "__glx_Main")) note_unwatched("GLX");
-    if (equal(name, "vk_icdGetInstanceProcAddr") && is_nvidia_driver(to)) return hook_vulkan(real);
+    if (equal(name, "__glx_Main") && !symbol_in(from, name)) return hook_glx_vendor(to, real);
+    if (equal(name, "vk_icdGetInstanceProcAddr") && !symbol_in(from, name)) return hook_vulkan_driver(to, real);
     return real;
 }
 
@@ -29,6 +26,11 @@ EXPORT unsigned la_objopen(struct link_map *library, Lmid_t space, uintptr_t *co
     if (!program && space == LM_ID_BASE)
         for (program = library; program->l_prev;) program = program->l_prev;
     return LA_FLG_BINDFROM | (is_cuda(library) || is_nvml(library) ? LA_FLG_BINDTO : 0);
+}
+
+EXPORT unsigned la_objclose(uintptr_t *cookie) {
+    free_driver_slot((Library)*cookie);
+    return 0;
 }
 
 EXPORT void la_preinit(UNUSED uintptr_t *cookie) {

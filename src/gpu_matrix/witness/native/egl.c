@@ -12,8 +12,8 @@ typedef struct {
     CreateContext create_context;
 } Vendor;
 
-/* Without a display, NVIDIA's Vulkan driver makes an EGL context of its own when an instance is
- * created (measured). The program did not choose that GPU, so such calls are marked and passed over. */
+/* Without a display, NVIDIA's Vulkan driver makes an EGL context of its own on each GPU when it
+ * starts (measured). The program did not choose them, so such calls are marked and passed over. */
 static long driver_thread;
 static CreateContext loader_create_context;
 static EglGetProcAddress loader_address_of;
@@ -83,15 +83,7 @@ static EGLBoolean adopt(Vendor *vendor, EGLBoolean started, GlvndImports *import
     return started;
 }
 
-#define EACH_VENDOR(X) \
-    X(0)               \
-    X(1)               \
-    X(2)               \
-    X(3)               \
-    X(4)               \
-    X(5)
-#define PLUS_ONE(n) +1
-static Vendor vendors[EACH_VENDOR(PLUS_ONE)];
+static Vendor vendors[MOST_DRIVERS];
 
 #define WRAPPERS(n)                                                                                          \
     static EGLContext create_##n(EGLDisplay display, void *config, EGLContext share, const EGLint *list) {   \
@@ -101,16 +93,11 @@ static Vendor vendors[EACH_VENDOR(PLUS_ONE)];
     static EGLBoolean main_##n(uint32_t abi, const GlvndExports *exports, void *id, GlvndImports *imports) { \
         return adopt(&vendors[n], vendors[n].main(abi, exports, id, imports), imports, look_up_##n);         \
     }
-EACH_VENDOR(WRAPPERS)
+EACH_DRIVER(WRAPPERS)
 
-/* libglvnd loads its vendors under a lock. */
-void *hook_egl_vendor(void *real) {
+void *hook_egl_vendor(Library library, void *real) {
 #define MAIN(n) main_##n,
-    static const GlvndMain wrappers[] = { EACH_VENDOR(MAIN) };
-    for (size_t n = 0; n < COUNT(vendors); n++)
-        if (!vendors[n].main || vendors[n].main == real) {
-            vendors[n].main = real;
-            return wrappers[n];
-        }
-    return real;
+    static const GlvndMain wrappers[] = {EACH_DRIVER(MAIN)};
+    int slot = driver_slot(library);
+    return slot == NO_SLOT ? real : (vendors[slot].main = real, wrappers[slot]);
 }

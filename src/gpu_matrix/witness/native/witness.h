@@ -39,8 +39,15 @@ void put_text(Line *, const char *key, const char *value);
 void put_number(Line *, const char *key, long value);
 bool finish(Line *);
 
-/* unwatched.c */
-void note_unwatched(const char *api);
+/* drivers.c */
+#define EACH_DRIVER(X) \
+    SIXTEEN(X, 0x0)    \
+    SIXTEEN(X, 0x1)
+enum { MOST_DRIVERS = EACH_DRIVER(PLUS_ONE), NO_SLOT = -1 };
+bool is_nvidia_driver(Library);
+int driver_slot(Library);
+void free_driver_slot(Library);
+void put_context(Line *, const char *api, bool is_nvidia, const unsigned char uuid[UUID_BYTES]); /* zeros: unknown */
 
 /* python.c */
 void request_python_stack(void);
@@ -49,6 +56,7 @@ void request_python_stack(void);
 void *hook(Library from, Library to, const char *name, void *real);
 void *hook_cuda(Library, const char *name, void *real);
 void *hook_nvml(Library, const char *name, void *real);
-void *hook_vulkan(void *real);
-void *hook_egl_vendor(void *real);
+void *hook_vulkan_driver(Library, void *real);
+void *hook_glx_vendor(Library, void *real);
+void *hook_egl_vendor(Library, void *real);
 void *hook_egl_for_driver(const char *name, void *real);
