@@ -64,6 +64,12 @@ class Done:
     def statuses(self):
         return [cell["status"] for cell in self.report["cells"]]
 
+    @property
+    def contexts(self):
+        """The first cell's, each with its GPU's number."""
+        numbers = {gpu["uuid"]: gpu["nvml_index"] for gpu in self.report["host"]["gpus"]}
+        return [(each["api"], numbers[each["uuid"]]) for each in self.report["cells"][0]["contexts"]]
+
     def log(self, position=0):
         return (self.folder / self.report["cells"][position]["log"]).read_text(errors="replace")
 

@@ -4,7 +4,8 @@ import os
 import sys
 
 from gpu_matrix.errors import HostError
-from gpu_matrix.inject._gpu_matrix_mujoco import use_ordinal_if_wanted
+from gpu_matrix.inject._gpu_matrix_mujoco import ALIGNED, follow_alignment
+from gpu_matrix.paths import INJECT, put_first
 from gpu_matrix.renderers import pointing_at
 from gpu_matrix.terms import MASK, EglIndex, Environment
 
@@ -28,6 +29,10 @@ def egl_index_in(env: Environment, ordinal: int) -> EglIndex:
     return EglIndex(min(matches)[1])
 
 
+def aligned_to(ordinal: int, index: EglIndex) -> Environment:
+    return pointing_at(index) | {ALIGNED: f"{ordinal} {index}"}
+
+
 def egl_index(ordinal: int = 0) -> int:
     """The index in EGL's device list of the GPU that CUDA calls `ordinal` under the current mask.
 
@@ -40,11 +45,13 @@ def egl_index(ordinal: int = 0) -> int:
 def align(ordinal: int = 0) -> int:
     """Point each known rendering library at the GPU behind `ordinal`, and return its EGL index.
 
-    Call it before the first GL context is made. Child processes inherit the choice.
+    Call it before the first GL context is made, and before importing dm_control.
+    Child processes inherit the choice.
     """
     index = EglIndex(egl_index(ordinal))
-    os.environ.update(pointing_at(index))
-    use_ordinal_if_wanted(str(ordinal))
+    os.environ.update(aligned_to(ordinal, index))
+    if follow_alignment():  # so child processes need its import hook too
+        put_first(os.environ, "PYTHONPATH", INJECT)
     if pyglet := sys.modules.get("pyglet"):  # which read its variable when it was imported
         pyglet.options["headless_device"] = index
     return index

@@ -3,6 +3,7 @@
 import functools
 import os
 import tempfile
+from collections.abc import MutableMapping
 from pathlib import Path
 
 from gpu_matrix.errors import HostError
@@ -39,14 +40,14 @@ def cache_folder() -> Path:
     raise HostError(f"cannot write to {chosen or usual}. Set GPU_MATRIX_CACHE to a folder that you can write to.")
 
 
-def remove_entry(env: Environment, name: str, entry: object) -> None:
+def remove_entry(env: MutableMapping[str, str], name: str, entry: object) -> None:
     if name in env:
         env[name] = ":".join(each for each in env[name].split(":") if each != str(entry))
         if not env[name]:
             del env[name]
 
 
-def put_first(env: Environment, name: str, entry: object) -> None:
+def put_first(env: MutableMapping[str, str], name: str, entry: object) -> None:
     remove_entry(env, name, entry)
     env[name] = f"{entry}:{env[name]}" if name in env else str(entry)
 

@@ -19,6 +19,14 @@ SELECTORS: dict[str, tuple[str, ...]] = {
 EVERY_SELECTOR = tuple(dict.fromkeys(name for names in SELECTORS.values() for name in names))
 OTHER_APIS = ("GLX", "Vulkan")
 """These have no selector, and no list that we know."""
+WITHOUT_SELECTOR = (*OTHER_APIS, "panda3d", "wgpu")
+
+# Libraries that make their context with no Python frame of their own, by the start of the calling file's name.
+_NATIVE = {"eglRenderer.": "pybullet", "libvtk": "vtkmodules", "libp3headlessgl": "panda3d", "libwgpu_native": "wgpu"}
+
+
+def renderer_in(path: str) -> str | None:
+    return next((library for start, library in _NATIVE.items() if path.rpartition("/")[2].startswith(start)), None)
 
 
 def pointing_at(index: EglIndex, selectors: Iterable[str] = EVERY_SELECTOR) -> Environment:

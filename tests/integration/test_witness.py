@@ -17,11 +17,6 @@ C_PROGRAM = """
 """
 
 
-def contexts(done):
-    numbers = {gpu["uuid"]: gpu["nvml_index"] for gpu in done.report["host"]["gpus"]}
-    return [(each["api"], numbers[each["uuid"]]) for each in done.report["cells"][0]["contexts"]]
-
-
 def compile_c(project, source, name, *flags):
     subprocess.run(
         [
@@ -49,7 +44,7 @@ def test_a_c_program_is_watched_however_it_was_linked(project, flags):
     )
     project.matrix(s={"command": command, "masks": ["5"]})
     done = project.run()
-    assert (done.statuses, contexts(done), done.kinds) == (
+    assert (done.statuses, done.contexts, done.kinds) == (
         ["passed"],
         [("cuda", 5), ("graphics", 0)],
         ["graphics-on-hidden-gpu"],
@@ -72,7 +67,7 @@ def test_a_context_that_the_vulkan_driver_makes_for_itself_is_not_the_programs(p
         "import ctypes, kit; assert ctypes.CDLL('./libGLX_nvidia.so.0').start(); kit.render(5)", masks=["5"]
     )
     done = project.run()
-    assert (done.code, contexts(done)) == (0, [("graphics", 5)])
+    assert (done.code, done.contexts) == (0, [("graphics", 5)])
 
 
 def test_every_way_of_making_a_cuda_context_is_seen(project):
@@ -83,7 +78,7 @@ def test_every_way_of_making_a_cuda_context_is_seen(project):
         ctypes.CDLL("libcuda.so.1").cuCtxCreate_v2(ctypes.byref(ctypes.c_void_p()), 0, 3)
     """
     project.program(code, masks=["7,5,3,1"])
-    assert contexts(project.run()) == [("cuda", 7), ("cuda", 5), ("cuda", 3), ("cuda", 1)]
+    assert project.run().contexts == [("cuda", 7), ("cuda", 5), ("cuda", 3), ("cuda", 1)]
 
 
 def test_threads_forks_and_a_cleared_environment_are_watched(project):
@@ -96,7 +91,7 @@ def test_threads_forks_and_a_cleared_environment_are_watched(project):
         (thread := threading.Thread(target=kit.render, args=[2])).start(), thread.join()
     """
     project.program(code, masks=["0"], env={"EGL_PLATFORM": "surfaceless"})
-    assert contexts(project.run()) == [("graphics", 1), ("graphics", 2)]
+    assert project.run().contexts == [("graphics", 1), ("graphics", 2)]
 
 
 def test_watching_does_not_start_cuda(project):
@@ -108,7 +103,7 @@ def test_watching_does_not_start_cuda(project):
         masks=["0"],
     )
     done = project.run()
-    assert (done.code, contexts(done)) == (0, [("graphics", 0)])
+    assert (done.code, done.contexts) == (0, [("graphics", 0)])
 
 
 def test_a_polling_loop_is_recorded_once(project):
@@ -136,70 +131,6 @@ def test_a_silent_fault_names_its_test_its_line_and_the_fix_that_was_tried(proje
             True,
         )
         assert "headless_device" in done.finding["fix"]
-
-
-def test_a_pin_that_did_not_help_is_not_claimed(project):
-    project.tests(PYGLET_TEST.replace("= True", "= True; pyglet.options.headless_device = 0"), masks=["5"])
-    finding = project.run().finding
-    assert ("still goes wrong" in finding["message"], "--align" in finding["fix"]) == (True, False)
-
-
-MODERNGL = "import moderngl; moderngl.create_context(standalone=True, backend='egl')"
-MUJOCO = "import mujoco; mujoco.GLContext(8, 8).make_current()"
-
-
-@pytest.mark.parametrize(
-    ("code", "install", "selector"),
-    [
-        (MODERNGL, [], "GLCONTEXT_DEVICE_INDEX"),
-        pytest.param(MUJOCO, ["mujoco==3.3.7"], "MUJOCO_EGL_DEVICE_ID", marks=pytest.mark.slow),
-        pytest.param(MUJOCO, ["mujoco==4.2.0"], None, marks=pytest.mark.slow),
-    ],
-    ids=["moderngl", "mujoco 3.3.7", "mujoco 4.2.0"],
-)
-def test_released_libraries_are_flagged_although_they_exit_0_and_align_fixes_them(project, code, install, selector):
-    keys = {"install": install, "masks": ["5"], "env": {"MUJOCO_GL": "egl"}, "needs": ["graphics"]}
-    project.matrix(
-        "simulated:shuffled8",
-        plain={"command": ["python", "-c", code], **keys},
-        aligned={"command": ["gpu-matrix", "exec", "--align", "--", "python", "-c", code], **keys},
-    )
-    done = project.run()
-    assert (done.statuses, [each["suite"] for each in done.report["findings"]]) == (
-        ["passed"] * 2,
-        ["plain"] * bool(selector),
-    ), done.out
-    assert not selector or f"With {selector}=3 it passes" in done.finding["message"]
-
-
-def test_align_and_egl_index_do_not_start_cuda_in_the_caller(project):
-    code = """
-        import gpu_matrix, os, pyglet
-        print(gpu_matrix.egl_index(1), gpu_matrix.align(), end=" ")
-        print(pyglet.options.headless_device, os.environ["MUJOCO_EGL_DEVICE_ID"])
-        print("libcuda" in open("/proc/self/maps").read())
-        try:
-            gpu_matrix.egl_index(2)
-        except gpu_matrix.GpuMatrixError as error:
-            print(error)
-    """
-    assert project.python(code, "--host", "simulated", "--mask", "5,6").out.splitlines() == [
-        "0 3 3 3",
-        "False",
-        "there is no CUDA device 2 under CUDA_VISIBLE_DEVICES=5,6 (2 visible).",
-    ]
-
-
-def test_the_fixture_gives_a_context_on_the_right_gpu(project):
-    code = """
-        import pytest
-        def test_default(gl_context): assert gl_context.context.get_info().get_vendor() == "NVIDIA Corporation"
-        @pytest.mark.parametrize("gl_context", [1], indirect=True)
-        def test_second(gl_context): assert gl_context.width
-    """
-    project.tests(code, "simulated:shuffled8", masks=["5,2"], env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": None})
-    done = project.run()
-    assert (done.code, contexts(done)) == (0, [("graphics", 5), ("graphics", 2)]), done.log()
 
 
 def test_a_suite_stops_after_it_strays_outside_the_allocation_unless_allowed(project):

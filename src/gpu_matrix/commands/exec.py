@@ -7,7 +7,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from gpu_matrix.alignment import egl_index_in
+from gpu_matrix.alignment import aligned_to, egl_index_in
 from gpu_matrix.errors import SIGNAL_BASE, UsageError
 from gpu_matrix.hosts.discovery import discover
 from gpu_matrix.hosts.machine import Machine
@@ -15,7 +15,6 @@ from gpu_matrix.judge.finding import Trial
 from gpu_matrix.judge.strays import sightings
 from gpu_matrix.paths import INJECT, put_first
 from gpu_matrix.plan.cell import Brief, Cell, CellMaker
-from gpu_matrix.renderers import pointing_at
 from gpu_matrix.report.terminal import say
 from gpu_matrix.report.text import describe_host
 from gpu_matrix.run.cancellation import SIGNALS, Cancellation
@@ -115,7 +114,7 @@ def main(options: Namespace) -> int:
     env, leases = caller_environment(machine, Tools(), typed_command=True), Leases()
     machine.enter(env, cell.mask, slot)
     if options.align:
-        env |= pointing_at(egl_index_in(env, 0)) | {"GPU_MATRIX_ALIGNED": "0"}
+        env |= aligned_to(0, egl_index_in(env, 0))
         put_first(env, "PYTHONPATH", INJECT)  # only the command's own Python knows which MuJoCo it has
     gpus = frozenset() if options.mask is None else machine.physical(cell.gpus)
     _take(leases, gpus)

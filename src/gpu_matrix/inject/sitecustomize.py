@@ -46,7 +46,7 @@ class _RuntimeFinder:
 if "GPU_MATRIX_SIMULATED" in os.environ:
     sys.meta_path.insert(0, _RuntimeFinder)
 if "GPU_MATRIX_ALIGNED" in os.environ:
-    _run(PathFinder.find_spec("_gpu_matrix_mujoco", [_HERE])).use_ordinal_if_wanted(os.environ["GPU_MATRIX_ALIGNED"])
+    _run(PathFinder.find_spec("_gpu_matrix_mujoco", [_HERE])).follow_alignment()
 _later = sys.path[[os.path.abspath(entry) for entry in sys.path].index(_HERE) + 1 :]
 _shadowed = PathFinder.find_spec("sitecustomize", _later)
 if _shadowed and _shadowed.loader:

@@ -17,6 +17,13 @@ _FIXES: dict[Kind, str] = {
     "mask-set-too-late": f"Set {MASK} before the first CUDA call, or start a new process.",
     "stray-cuda-context": "Select the device before the first CUDA call, in every thread that makes one.",
 }
+_WITHOUT_SELECTOR = {
+    "Vulkan": "Choose the VkPhysicalDevice whose deviceUUID is the one that CUDA gives for your device.",
+    "GLX": "GLX renders on the GPU of its X screen. Use EGL, or an X screen on the GPU that CUDA uses.",
+    "panda3d": 'Before the first window, call loadPrcFileData("", f"egl-device-index {gpu_matrix.egl_index(0)}").',
+    "wgpu": "wgpu opens EGL's default device when it lists its adapters. Keep it to Vulkan: "
+    'wgpu.backends.wgpu_native.extras.set_instance_extras(backends=["Vulkan"]).',
+}
 _IN_CODE = {
     "pyglet": 'pyglet.options["headless_device"] = gpu_matrix.egl_index(0)',
     "moderngl": "moderngl.create_context(..., device_index=gpu_matrix.egl_index(0))",
@@ -27,19 +34,20 @@ def _fix(cause: Cause) -> str:
     library = cause.library
     if cause.family != "graphics":
         return _FIXES[cause.kind]
-    if library == "Vulkan":
-        return "Choose the VkPhysicalDevice whose deviceUUID is the one that CUDA gives for your device."
-    if library == "GLX":
-        return "GLX renders on the GPU of its X screen. Use EGL, or an X screen on the GPU that CUDA uses."
+    if library in _WITHOUT_SELECTOR:
+        return _WITHOUT_SELECTOR[library]
     if library not in SELECTORS or cause.rule == "ordinal-as-index":
         return (
             "Open the EGL device whose EGL_DEVICE_UUID_EXT is your CUDA device's UUID. "
             "gpu_matrix.egl_index(ordinal) finds it."
         )
     code = f", or write {_IN_CODE[library]}" if library in _IN_CODE else ""
+    first = "importing it" if library == "dm_control" else "the first context"
+    if library == "robosuite":  # which refuses an EGL index that is not in the mask
+        return f"Run robosuite with gpu-matrix exec --align, or call gpu_matrix.align() before {first}."
     return (
         f"{library} takes an EGL index from {SELECTORS[library][0]}. Run it with gpu-matrix exec --align, "
-        f"or call gpu_matrix.align() before the first context{code}."
+        f"or call gpu_matrix.align() before {first}{code}."
     )
 
 

@@ -9,7 +9,7 @@ from gpu_matrix.judge.diagnosis import Diagnosis, differences
 from gpu_matrix.judge.finding import Case, Trial
 from gpu_matrix.judge.signals import Signal, failed_in
 from gpu_matrix.plan.cell import Cell, CellMaker, is_excluded
-from gpu_matrix.renderers import EVERY_SELECTOR, OTHER_APIS, SELECTORS
+from gpu_matrix.renderers import EVERY_SELECTOR, SELECTORS, WITHOUT_SELECTOR
 from gpu_matrix.terms import Form, Uuid
 
 REPEATS = 2
@@ -91,7 +91,7 @@ def about_signal(case: Case, signal: Signal, diagnosis: Diagnosis) -> list[Cell]
 def about_cause(case: Case, cause: Cause) -> list[Cell]:
     example = cause.example.trial.cell
     cells = _usable(case, _neighbours(case, example), example) if len(cause.rules.fitting) > 1 else []
-    if cause.family != "graphics" or cause.library in OTHER_APIS:
+    if cause.family != "graphics" or cause.library in WITHOUT_SELECTOR:
         return cells
     # One rerun for each way of failing, in case a failure has a second cause beneath this one.
     by_failures: dict[frozenset[str], Cell] = {}

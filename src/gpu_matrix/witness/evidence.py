@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from gpu_matrix.renderers import OTHER_APIS, SELECTORS
+from gpu_matrix.renderers import OTHER_APIS, SELECTORS, renderer_in
 from gpu_matrix.terms import Api, CudaOrdinal, Uuid
 
 Outcome: TypeAlias = Literal["passed", "failed", "skipped"]
@@ -33,7 +33,7 @@ class Use:
     site: str | None = None
     """The innermost Python line outside installed packages."""
     library: str | None = None
-    """GLX, Vulkan, or the Python package that made an EGL context."""
+    """GLX, Vulkan, or the package that made an EGL context."""
 
     @property
     def bypasses_egl(self) -> bool:
@@ -126,6 +126,7 @@ class _Reader:
         if "device" in event:
             self.vulkan_devices[pid, event["device"]] = position
         uuid = event.get("uuid") if is_nvidia or library else None
+        library = library or renderer_in(event.get("caller", ""))
         self.found.uses.append(Use(kind, pid, uuid, program, mask, event.get("ordinal"), test, library=library))
 
     def stack(self, event: dict[str, Any]) -> None:

@@ -56,9 +56,12 @@ static void put_device(Line *line, const Vendor *vendor, EGLDisplay display) {
     put_text(line, "uuid", uuid);
 }
 
-static EGLContext watch(const Vendor *vendor, EGLDisplay display, EGLContext context) {
+/* An optimised libglvnd jumps to the vendor, so `caller` is in the library that wanted the context. */
+static EGLContext watch(const Vendor *vendor, EGLDisplay display, EGLContext context, const void *caller) {
     Line line;
     if (context && driver_thread != thread_id() && begin(&line, "graphics")) {
+        Library library = library_at(caller);
+        put_text(&line, "caller", library ? library->l_name : NULL);
         put_device(&line, vendor, display);
         /* The program's call succeeded, so any error now waiting is ours. */
         EGLint (*take_error)(void) = vendor->address_of("eglGetError");
@@ -87,7 +90,8 @@ static Vendor vendors[MOST_DRIVERS];
 
 #define WRAPPERS(n)                                                                                          \
     static EGLContext create_##n(EGLDisplay display, void *config, EGLContext share, const EGLint *list) {   \
-        return watch(&vendors[n], display, vendors[n].create_context(display, config, share, list));         \
+        EGLContext context = vendors[n].create_context(display, config, share, list);                        \
+        return watch(&vendors[n], display, context, __builtin_return_address(0));                            \
     }                                                                                                        \
     static void *look_up_##n(const char *name) { return look_up(&vendors[n], name, create_##n); }            \
     static EGLBoolean main_##n(uint32_t abi, const GlvndExports *exports, void *id, GlvndImports *imports) { \

@@ -14,6 +14,14 @@ bool is_named(Library library, const char *prefix) {
     return starts_with(name, prefix);
 }
 
+/* A library's code lies between its base and its dynamic section. */
+Library library_at(const void *code) {
+    Library nearest = NULL;
+    for (Library library = program; library; library = library->l_next)
+        if (library->l_addr <= (Word)code && (!nearest || library->l_addr > nearest->l_addr)) nearest = library;
+    return nearest && (Word)code < (Word)nearest->l_ld ? nearest : NULL;
+}
+
 static Word dynamic_value(Library library, ElfW(Sxword) tag) {
     for (const ElfW(Dyn) *entry = library->l_ld; entry && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag) return entry->d_un.d_val;

@@ -21,6 +21,7 @@ bool contains(const char *text, const char *part);
 /* symbols.c: look-ups that leave dlerror() alone and never re-enter the loader. */
 extern Library program;
 bool is_named(Library, const char *prefix);
+Library library_at(const void *code);
 void *symbol_in(Library, const char *name);
 void *symbol_anywhere(const char *name);
 void hook_direct_references(Library);
