@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from gpu_matrix.config.profile import Profile
 from gpu_matrix.errors import UsageError
 from gpu_matrix.hosts.asking import ask
-from gpu_matrix.hosts.model import Gpu, Host, form_of
+from gpu_matrix.hosts.model import Gpu, Host, form_of, swap_uuid
 from gpu_matrix.paths import assign
 from gpu_matrix.standin import topology
 from gpu_matrix.standin.layers import Simulation, add_decoys
@@ -87,8 +87,7 @@ class Machine:
 
     def in_slot_terms(self, mask: str, slot: int) -> str:
         """With the real GPU's UUID, whole or in part, written as that of its slot."""
-        real, stable = self.host.real_uuid or "", self.host.gpus[slot].uuid
-        return ",".join(stable[: len(each)] if each[4:] and real.startswith(each) else each for each in mask.split(","))
+        return swap_uuid(mask, self.host.real_uuid or "", self.host.gpus[slot].uuid)
 
     def ask_driver(self, mask: str, order: str) -> tuple[Uuid, ...]:
         env = dict(self.environment)

@@ -97,6 +97,11 @@ def mask_numbers(mask: str | None) -> list[MaskNumber] | None:
     return [MaskNumber(int(entry)) for entry in mask.split(",")]
 
 
+def swap_uuid(mask: str, old: str, new: str) -> str:
+    """Each entry that is `old`, or its start, becomes as much of `new`."""
+    return ",".join(new[: len(entry)] if old.startswith(entry) else entry for entry in mask.split(","))
+
+
 def form_of(mask: str | None) -> str:
     """One of the generated forms, or unset, empty or odd."""
     if not mask:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gpu_matrix.config.matrix import Known, Same, Suite
-from gpu_matrix.hosts.model import Host, form_of, mask_numbers
+from gpu_matrix.hosts.model import Host, form_of, mask_numbers, swap_uuid
 from gpu_matrix.terms import FASTEST_FIRST, ORDER, Axes, Form, Kind, Uuid
 
 LONGEST_PART = 40
@@ -112,9 +112,7 @@ class CellMaker:
             not_covered = f"needs {len(gpus)} real GPUs, and a decoy host has one"
         elif real and mask and gpus and not bare:
             # CUDA knows the slot's GPU by its real UUID, so that is what the mask must say.
-            mask = ",".join(
-                real[: len(each)] if each and gpus[0].startswith(each) else each for each in mask.split(",")
-            )
+            mask = swap_uuid(mask, gpus[0], real)
         part = part if len(part) <= LONGEST_PART + 10 else f"{part[:LONGEST_PART]}_{_digest(part)}"
         name = f"{self._prefix}.{part}{self._suffix}"
         return Cell(name, self.brief.name, mask, gpus, self.axes, why, self.order, control, bare, not_covered)
