@@ -17,7 +17,7 @@ NOT_EXERCISED = "not-exercised"
 PRIVATE_TABLE = "cuGetExportTable"
 PYTEST_NO_TESTS = 5
 MOST_FACT_BYTES = 1 << 20
-_CONTEXT = {"graphics": "graphics context on a GPU", "cuda": "CUDA context"}
+_CONTEXT = {"graphics": "GL context or Vulkan device", "cuda": "CUDA context"}
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _not_exercised(suite: Suite, evidence: Evidence) -> str | None:
         return f"all tests were skipped ({reason})" if reason else "pytest ran no tests"
     for api in suite.needs:
         if all(use.api != api for use in evidence.uses):
-            return f"the suite needs {api}, and no {_CONTEXT[api]} was made"
+            return f"the suite needs {api}, and no {_CONTEXT[api]} was seen"
     return None
 
 
