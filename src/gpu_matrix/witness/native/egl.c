@@ -103,5 +103,7 @@ void *hook_egl_vendor(Library library, void *real) {
 #define MAIN(n) main_##n,
     static const GlvndMain wrappers[] = {EACH_DRIVER(MAIN)};
     int slot = driver_slot(library);
-    return slot == NO_SLOT ? real : (vendors[slot].main = real, wrappers[slot]);
+    if (slot == NO_SLOT) return real;
+    vendors[slot].main = real;
+    return wrappers[slot];
 }

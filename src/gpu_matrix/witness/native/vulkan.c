@@ -63,7 +63,7 @@ static int allocate(const Driver *driver, void *device, const void *info, const 
     return ((Create)driver->of_device(device, "vkAllocateMemory"))(device, info, allocator, memory);
 }
 
-static void *device_call(const Driver *driver, void *device, const char *name, Create allocate_wrapper) {
+static void *device_call(const Driver *driver, void *device, const char *name, void *allocate_wrapper) {
     void *real = driver->of_device(device, name);
     return real && equal(name, "vkAllocateMemory") ? allocate_wrapper : real;
 }
