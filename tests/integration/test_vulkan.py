@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import textwrap
 import uuid
 from pathlib import Path
 
@@ -66,7 +67,6 @@ def test_no_rule_about_egls_list_is_claimed_for_vulkan(project):
         pytest.param("[vk.device(gpu) for gpu in gpus.values()]", [], id="a survey"),
         pytest.param(f"[vk.device(gpu) for gpu in gpus.values()]; vk.allocate({OWN})", UUIDS[1:2], id="survey and use"),
         pytest.param("[vk.allocate(vk.device(gpus[each])) for each in sorted(gpus)]", UUIDS, id="work on every GPU"),
-        pytest.param(f"[vk.destroy(vk.instance()) for _ in range(12)]; {OWN}", UUIDS[1:2], id="many instances"),
     ],
 )
 def test_work_counts_and_a_survey_does_not(project, code, expected):
@@ -74,6 +74,19 @@ def test_work_counts_and_a_survey_does_not(project, code, expected):
     project.program(START + code, HOST, masks=["1"])
     done = project.run()
     assert (done.statuses, contexts(done), done.code) == (["passed"], expected, int(expected == UUIDS)), done.log()
+
+
+def test_a_driver_is_still_watched_after_it_has_been_loaded_and_unloaded_many_times(project):
+    install(project, UUIDS)
+    code = """
+        import ctypes, kit_vulkan as vk
+        for _ in range(20):
+            vk.destroy(vk.instance())
+            # Takes the memory that the loader freed, so that each load looks new.
+            [ctypes.CDLL(None).malloc(size) for size in range(1000, 2000, 16) for _ in range(20)]
+    """
+    project.program(textwrap.dedent(code) + START + OWN, HOST, masks=["1"])
+    assert contexts(project.run()) == UUIDS[1:2]
 
 
 @pytest.mark.skipif(not shutil.which("vulkaninfo"), reason="needs vulkaninfo")
