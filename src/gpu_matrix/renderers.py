@@ -17,9 +17,17 @@ SELECTORS: dict[str, tuple[str, ...]] = {
     "vtkmodules": ("VTK_EGL_DEVICE_INDEX", "VTK_DEFAULT_EGL_DEVICE_INDEX"),
 }
 EVERY_SELECTOR = tuple(dict.fromkeys(name for names in SELECTORS.values() for name in names))
+
+# What to do instead, where no variable chooses the device.
+WITHOUT_SELECTOR = {
+    "Vulkan": "Choose the VkPhysicalDevice whose deviceUUID is the one that CUDA gives for your device.",
+    "GLX": "GLX renders on the GPU of its X screen. Use EGL, or an X screen on the GPU that CUDA uses.",
+    "panda3d": 'Before the first window, call loadPrcFileData("", f"egl-device-index {gpu_matrix.egl_index(0)}").',
+    "wgpu": "wgpu opens EGL's default device when it lists its adapters. Keep it to Vulkan: "
+    'wgpu.backends.wgpu_native.extras.set_instance_extras(backends=["Vulkan"]).',
+}
 OTHER_APIS = ("GLX", "Vulkan")
-"""These have no selector, and no list that we know."""
-WITHOUT_SELECTOR = (*OTHER_APIS, "panda3d", "wgpu")
+"""These bypass EGL, and have no list that we know."""
 
 # Libraries that make their context with no Python frame of their own, by the start of the calling file's name.
 _NATIVE = {"eglRenderer.": "pybullet", "libvtk": "vtkmodules", "libp3headlessgl": "panda3d", "libwgpu_native": "wgpu"}

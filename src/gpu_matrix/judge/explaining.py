@@ -5,7 +5,7 @@ from gpu_matrix.judge.contexts import Cause
 from gpu_matrix.judge.finding import Case, Trial, setting, subject
 from gpu_matrix.judge.rules import list_of
 from gpu_matrix.judge.strays import Sighting
-from gpu_matrix.renderers import EVERY_SELECTOR, SELECTORS
+from gpu_matrix.renderers import EVERY_SELECTOR, SELECTORS, WITHOUT_SELECTOR
 from gpu_matrix.run.records import left_the_allocation
 from gpu_matrix.terms import MASK, Kind
 
@@ -17,13 +17,6 @@ _FIXES: dict[Kind, str] = {
     "mask-set-too-late": f"Set {MASK} before the first CUDA call, or start a new process.",
     "stray-cuda-context": "Select the device before the first CUDA call, in every thread that makes one.",
 }
-_WITHOUT_SELECTOR = {
-    "Vulkan": "Choose the VkPhysicalDevice whose deviceUUID is the one that CUDA gives for your device.",
-    "GLX": "GLX renders on the GPU of its X screen. Use EGL, or an X screen on the GPU that CUDA uses.",
-    "panda3d": 'Before the first window, call loadPrcFileData("", f"egl-device-index {gpu_matrix.egl_index(0)}").',
-    "wgpu": "wgpu opens EGL's default device when it lists its adapters. Keep it to Vulkan: "
-    'wgpu.backends.wgpu_native.extras.set_instance_extras(backends=["Vulkan"]).',
-}
 _IN_CODE = {
     "pyglet": 'pyglet.options["headless_device"] = gpu_matrix.egl_index(0)',
     "moderngl": "moderngl.create_context(..., device_index=gpu_matrix.egl_index(0))",
@@ -34,8 +27,8 @@ def _fix(cause: Cause) -> str:
     library = cause.library
     if cause.family != "graphics":
         return _FIXES[cause.kind]
-    if library in _WITHOUT_SELECTOR:
-        return _WITHOUT_SELECTOR[library]
+    if library in WITHOUT_SELECTOR:
+        return WITHOUT_SELECTOR[library]
     if library not in SELECTORS or cause.rule == "ordinal-as-index":
         return (
             "Open the EGL device whose EGL_DEVICE_UUID_EXT is your CUDA device's UUID. "
