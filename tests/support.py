@@ -90,6 +90,9 @@ class Project:
         path.write_text(textwrap.dedent(text))
         return path
 
+    def compile(self, source, name, *flags):
+        subprocess.run(["cc", self.write("source.c", source), *flags, "-o", self.folder / name], check=True)
+
     def matrix(self, host="simulated:b300x8", **suites):
         self.write("matrix.yaml", json.dumps({"host": host, "suites": suites}))
 

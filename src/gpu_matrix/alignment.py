@@ -4,7 +4,7 @@ import os
 import sys
 
 from gpu_matrix.errors import HostError
-from gpu_matrix.inject._gpu_matrix_mujoco import ALIGNED, follow_alignment
+from gpu_matrix.inject._gpu_matrix_mujoco import ALIGNED, follow_alignment, needs_import_hook
 from gpu_matrix.paths import INJECT, put_first
 from gpu_matrix.renderers import pointing_at
 from gpu_matrix.terms import MASK, EglIndex, Environment
@@ -13,20 +13,19 @@ from gpu_matrix.terms import MASK, EglIndex, Environment
 def egl_index_in(env: Environment, ordinal: int) -> EglIndex:
     # Imported here because pytest loads this package at every start, for the fixture.
     from gpu_matrix.hosts.asking import ask
+    from gpu_matrix.hosts.model import best_entry
 
     answers = ask(env, cuda=[{}], egl=True)
     [cuda] = answers.cuda
     if not 0 <= ordinal < len(cuda.uuids):
         seen = cuda.error or f"{len(cuda.uuids)} visible"
         raise HostError(f"there is no CUDA device {ordinal} under {MASK}={env.get(MASK, '(unset)')} ({seen}).")
-    matches = [
-        (not entry.cuda_extension, n) for n, entry in enumerate(answers.egl) if entry.uuid == cuda.uuids[ordinal]
-    ]
-    if not matches:
+    index = best_entry(answers.egl, cuda.uuids[ordinal])
+    if index is None:
         raise HostError(
             f"EGL does not list CUDA device {ordinal} ({cuda.uuids[ordinal]}). `gpu-matrix devices` says why."
         )
-    return EglIndex(min(matches)[1])
+    return index
 
 
 def aligned_to(ordinal: int, index: EglIndex) -> Environment:
@@ -50,7 +49,8 @@ def align(ordinal: int = 0) -> int:
     """
     index = EglIndex(egl_index(ordinal))
     os.environ.update(aligned_to(ordinal, index))
-    if follow_alignment():  # so child processes need its import hook too
+    follow_alignment()
+    if needs_import_hook():  # in child processes too
         put_first(os.environ, "PYTHONPATH", INJECT)
     if pyglet := sys.modules.get("pyglet"):  # which read its variable when it was imported
         pyglet.options["headless_device"] = index

@@ -1,7 +1,6 @@
 """Aligning, the fixture, and the fix that a finding gives for each library."""
 
 import re
-import subprocess
 
 import pytest
 
@@ -125,8 +124,7 @@ def test_a_native_renderer_is_known_by_the_file_that_made_the_context(project, f
             return eglInitialize(display, 0, 0) && eglBindAPI(0x30A2) && eglCreateContext(display, 0, 0, 0);
         }
     """
-    command = ["cc", "-shared", "-fPIC", project.write("source.c", source), "-l:libEGL.so.1", "-o", file]
-    subprocess.run(command, cwd=project.folder, check=True)
+    project.compile(source, file, "-shared", "-fPIC", "-l:libEGL.so.1")
     project.program(f"import ctypes; assert ctypes.CDLL('./{file}').render()", masks=["5"])
     done = project.run()
     assert fix in done.finding["fix"]

@@ -1,6 +1,5 @@
 import json
 import shutil
-import subprocess
 
 import pytest
 
@@ -135,7 +134,7 @@ def test_a_bad_gpu_can_be_masked_out_and_compute_needs_no_egl(project):
 def test_a_broken_library_is_a_host_problem_and_never_a_reason_to_simulate(project, library, source, host, words):
     path = project.write(f"lib/{library}", "not a library")
     if source:
-        subprocess.run(["cc", "-shared", "-xc", "-", "-o", path], input=source, text=True, check=True)
+        project.compile(source, path, "-shared")
     done = project.run("--host", host, env={"LD_LIBRARY_PATH": str(path.parent)})
     assert (done.code, words in done.err) == (3, True), done.err
 
@@ -225,8 +224,7 @@ class TestDecoys:
                 return start(abi, exports, id, imports) && (real = imports[3], imports[3] = look_up);
             }
         """
-        command = ["cc", "-shared", "-fPIC", project.write("vendor.c", vendor), "-o", project.folder / "vendor.so"]
-        subprocess.run(command, check=True)
+        project.compile(vendor, "vendor.so", "-shared", "-fPIC")
         code = """
             import ctypes, os
             os.environ["GPU_MATRIX_DECOY_EGL"] = "./vendor.so"

@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 
 from gpu_matrix.paths import built
@@ -16,20 +14,7 @@ C_PROGRAM = """
     }
 """
 
-
-def compile_c(project, source, name, *flags):
-    subprocess.run(
-        [
-            "cc",
-            project.write("source.c", source),
-            *flags,
-            built("simulated/libcuda.so.1"),
-            "-l:libEGL.so.1",
-            "-o",
-            project.folder / name,
-        ],
-        check=True,
-    )
+LIBRARIES = [built("simulated/libcuda.so.1"), "-l:libEGL.so.1"]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +23,7 @@ def compile_c(project, source, name, *flags):
     ids=" ".join,
 )
 def test_a_c_program_is_watched_however_it_was_linked(project, flags):
-    compile_c(project, C_PROGRAM, "program", *flags)
+    project.compile(C_PROGRAM, "program", *flags, *LIBRARIES)
     command = (
         ["python", "-c", "import ctypes; ctypes.CDLL('./program').main()"] if "-shared" in flags else ["./program"]
     )
@@ -62,7 +47,7 @@ def test_a_context_that_the_vulkan_driver_makes_for_itself_is_not_the_programs(p
             return eglInitialize(display, 0, 0) && eglBindAPI(0x30A2) && create(display, 0, 0, 0);
         }
     """
-    compile_c(project, source, "libGLX_nvidia.so.0", "-shared", "-fPIC")
+    project.compile(source, "libGLX_nvidia.so.0", "-shared", "-fPIC", *LIBRARIES)
     project.program(
         "import ctypes, kit; assert ctypes.CDLL('./libGLX_nvidia.so.0').start(); kit.render(5)", masks=["5"]
     )

@@ -17,6 +17,8 @@ typedef uintptr_t Word;
 #define AFTER_SECOND c, d, e, f, g, h, i, j
 typedef Word (*AnyCall)(WORDS);
 
+typedef void *(*LookUp)(const char *name); /* as eglGetProcAddress */
+
 /* C has no closures, so a wrapper for each of several targets is written out by X(0x00), X(0x01) and so on. */
 #define SIXTEEN(X, high) \
     X(high##0)           \

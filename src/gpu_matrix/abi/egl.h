@@ -1,7 +1,7 @@
 /* The parts of EGL and of libglvnd's vendor interface that we use, so that building needs libc
  * headers only. Values are from the Khronos registry and libglvnd's libeglabi.h (ABI 0.2). */
 #pragma once
-#include <stdint.h>
+#include "common.h"
 
 typedef unsigned EGLBoolean, EGLenum;
 typedef int32_t EGLint;
@@ -33,7 +33,6 @@ typedef EGLBoolean (*EglQueryDevices)(EGLint, EGLDevice *, EGLint *);
 typedef EGLBoolean (*EglQueryAttrib)(void *, EGLint, EGLAttrib *);
 typedef const char *(*EglQueryString)(void *, EGLint);
 typedef EGLBoolean (*EglQueryBinary)(EGLDevice, EGLint, EGLint, void *, EGLint *);
-typedef void *(*EglGetProcAddress)(const char *);
 
 /* What libglvnd offers a vendor. */
 typedef struct {
@@ -51,7 +50,7 @@ typedef struct {
 typedef struct {
     EGLDisplay (*get_platform_display)(EGLenum, void *, const EGLAttrib *);
     void *supports_api, *vendor_string;
-    EglGetProcAddress get_proc_address, get_dispatch_address;
+    LookUp get_proc_address, get_dispatch_address;
     void *set_dispatch_index;
     void *patch_supported, *initiate_patch, *release_patch, *patch_thread_attach;
     void *find_native_platform;

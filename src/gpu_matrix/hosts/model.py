@@ -56,11 +56,7 @@ class Host:
         return 1 if self.mode == "decoy" else len(self.allocation)
 
     def egl_index(self, uuid: Uuid) -> EglIndex | None:
-        """Of a GPU's entries, the best."""
-        entries = [
-            (entry.broken, not entry.cuda_extension, n) for n, entry in enumerate(self.egl) if entry.uuid == uuid
-        ]
-        return EglIndex(min(entries)[2]) if entries else None
+        return best_entry(self.egl, uuid)
 
     def numbers(self, gpus: Sequence[Uuid], order: str) -> tuple[MaskNumber, ...]:
         return tuple(MaskNumber(self.cuda[order].index(uuid)) for uuid in gpus)
@@ -88,6 +84,12 @@ class Host:
         """A GPU's name in sentences. The number is nvidia-smi's."""
         index = next((gpu.nvml_index for gpu in self.gpus if gpu.uuid == uuid), None)
         return "a software renderer" if uuid is None else uuid[:SHORT_UUID_LENGTH] if index is None else f"GPU {index}"
+
+
+def best_entry(egl: Sequence[EglEntry], uuid: Uuid) -> EglIndex | None:
+    """A GPU can be listed more than once."""
+    entries = [(entry.broken, not entry.cuda_extension, n) for n, entry in enumerate(egl) if entry.uuid == uuid]
+    return EglIndex(min(entries)[2]) if entries else None
 
 
 def mask_numbers(mask: str | None) -> list[MaskNumber] | None:

@@ -53,8 +53,8 @@ def _then_wrap(load: Callable[[Any], None]) -> Callable[[Any], None]:
 
 
 _LOADING: dict[str, Any] = {
-    "dm_control._render.pyopengl.egl_renderer": lambda load: _selector(as_egl_index=True)(load),
-    "robosuite.utils.binding_utils": lambda load: _selector(as_egl_index=False)(load),
+    "dm_control._render.pyopengl.egl_renderer": _selector(as_egl_index=True),
+    "robosuite.utils.binding_utils": _selector(as_egl_index=False),
     _ROBOSUITE_CONTEXTS: _then_wrap,
 }
 
@@ -85,12 +85,15 @@ def _mujoco_takes_an_ordinal() -> bool:
         return False
 
 
-def follow_alignment() -> bool:
-    """Returns whether a library is installed that the variable alone cannot align."""
+def needs_import_hook() -> bool:
+    """Whether a library is installed that the variable alone cannot align."""
+    return any(map(_folder_of, ("dm_control", "robosuite")))
+
+
+def follow_alignment() -> None:
     ordinal, _, index = os.environ[ALIGNED].partition(" ")
     if os.environ.get(SELECTOR) == index and _mujoco_takes_an_ordinal():
         os.environ[SELECTOR] = ordinal
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
         _wrap_robosuite_contexts(sys.modules.get(_ROBOSUITE_CONTEXTS))
-    return any(map(_folder_of, ("dm_control", "robosuite")))

@@ -9,10 +9,11 @@ from typing import Any
 
 from cuda.bindings import driver
 
+from gpu_matrix.suites.observer import egl_devices
+
 WIDTH, HEIGHT = 16, 8
 ROW_BYTES = 4 * WIDTH
 SIZE = ROW_BYTES * HEIGHT
-EGL_DEVICE_UUID = 0x335C
 
 
 def ok(reply: tuple[Any, ...]) -> Any:
@@ -30,20 +31,7 @@ def visible_uuids() -> list[str]:
 
 
 def egl_uuids() -> list[str | None]:
-    library = ctypes.CDLL("libEGL.so.1")
-    library.eglGetProcAddress.restype = ctypes.c_void_p
-    list_devices, query = (
-        ctypes.CFUNCTYPE(ctypes.c_uint)(library.eglGetProcAddress(name))
-        for name in (b"eglQueryDevicesEXT", b"eglQueryDeviceBinaryEXT")
-    )
-    devices, count, raw = (ctypes.c_void_p * 256)(), ctypes.c_int(), ctypes.create_string_buffer(16)
-    list_devices(len(devices), devices, ctypes.byref(count))
-    return [
-        f"GPU-{uuid.UUID(bytes=raw.raw)}"
-        if query(ctypes.c_void_p(device), EGL_DEVICE_UUID, 16, raw, ctypes.byref(ctypes.c_int()))
-        else None
-        for device in devices[: count.value]
-    ]
+    return [its_uuid for its_uuid, _ in egl_devices()]
 
 
 def allocation() -> list[str]:

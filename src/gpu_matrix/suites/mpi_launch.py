@@ -73,9 +73,7 @@ def chosen_transport(output: str) -> str:
 
 def main() -> int:
     mpirun, defaults = _open_mpi()
-    env = UCX_DEFAULTS | defaults | dict(os.environ) | SETTINGS
-    if not transport.ON_HARDWARE:  # as in ucx_self.py
-        env |= {"UCX_MEMTYPE_CACHE": "n", "UCX_MEM_CUDA_HOOK_MODE": "none"}
+    env = UCX_DEFAULTS | defaults | dict(os.environ) | SETTINGS | transport.UCX_SETTINGS
     ranks = [
         "-n",
         "2",

@@ -13,6 +13,8 @@ from cuda.bindings import driver
 SIZE = 32 << 20
 TIMED_TRANSFERS = 10
 ON_HARDWARE = "GPU_MATRIX_SIMULATED" not in os.environ
+# UCX would patch the stand-in's entry points, to cache what kind each pointer is.
+UCX_SETTINGS = {} if ON_HARDWARE else {"UCX_MEMTYPE_CACHE": "n", "UCX_MEM_CUDA_HOOK_MODE": "none"}
 
 
 def state(name: str, value: object) -> None:

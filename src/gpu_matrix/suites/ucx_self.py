@@ -104,8 +104,7 @@ class Worker:
 
 
 def main() -> None:
-    if not transport.ON_HARDWARE:  # UCX would patch the stand-in's entry points, to cache what kind each pointer is
-        os.environ.update(UCX_MEMTYPE_CACHE="n", UCX_MEM_CUDA_HOOK_MODE="none")
+    os.environ.update(transport.UCX_SETTINGS)
     transport.make_context(0)
     worker = Worker(load_ucp())
     baseline = worker.lanes(endpoint := worker.endpoint("none"))

@@ -6,11 +6,9 @@ static Library driver;
 static void record_context(int ordinal) {
     int (*get_uuid)(unsigned char *, int) = symbol_in(driver, "cuDeviceGetUuid");
     unsigned char bytes[UUID_BYTES];
-    char uuid[UUID_TEXT];
     Line line;
     if (!get_uuid || !begin(&line, "cuda") || get_uuid(bytes, ordinal) != 0) return;
-    format_uuid(bytes, uuid);
-    put_text(&line, "uuid", uuid);
+    put_uuid(&line, bytes);
     put_number(&line, "ordinal", ordinal);
     if (finish(&line)) request_python_stack();
 }

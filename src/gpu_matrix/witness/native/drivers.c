@@ -27,12 +27,16 @@ void free_driver_slot(Library library) {
             __atomic_store_n(&drivers[slot], NULL, __ATOMIC_RELAXED);
 }
 
+/* Once a libglvnd vendor has started, keeps its look-up and offers libglvnd ours in its place. */
+int adopt(int started, LookUp *offered, LookUp *kept, LookUp wrapper) {
+    if (started && *offered) *kept = *offered, *offered = wrapper;
+    return started;
+}
+
 void put_context(Line *line, const char *api, bool is_nvidia, const unsigned char uuid[UUID_BYTES]) {
-    char text[UUID_TEXT];
     bool is_known = false;
     for (int n = 0; n < UUID_BYTES; n++) is_known |= uuid[n] != 0;
-    format_uuid(uuid, text);
     put_text(line, "library", api);
     put_text(line, "vendor", is_nvidia ? "NVIDIA" : "other");
-    put_text(line, "uuid", is_known ? text : NULL);
+    if (is_known) put_uuid(line, uuid);
 }

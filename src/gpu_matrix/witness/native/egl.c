@@ -8,7 +8,7 @@ typedef EGLContext (*CreateContext)(EGLDisplay, void *, EGLContext, const EGLint
 
 typedef struct {
     GlvndMain main;
-    EglGetProcAddress address_of;
+    LookUp address_of;
     CreateContext create_context;
 } Vendor;
 
@@ -16,7 +16,7 @@ typedef struct {
  * starts (measured). The program did not choose them, so such calls are marked and passed over. */
 static long driver_thread;
 static CreateContext loader_create_context;
-static EglGetProcAddress loader_address_of;
+static LookUp loader_address_of;
 
 static EGLContext create_for_driver(EGLDisplay display, void *config, EGLContext share, const EGLint *list) {
     driver_thread = thread_id();
@@ -49,11 +49,9 @@ static void put_device(Line *line, const Vendor *vendor, EGLDisplay display) {
 
     EglQueryBinary device_binary = vendor->address_of("eglQueryDeviceBinaryEXT");
     unsigned char bytes[UUID_BYTES];
-    char uuid[UUID_TEXT];
     EGLint size;
     if (!device_binary || !device_binary((EGLDevice)device, EGL_DEVICE_UUID, UUID_BYTES, bytes, &size)) return;
-    format_uuid(bytes, uuid);
-    put_text(line, "uuid", uuid);
+    put_uuid(line, bytes);
 }
 
 /* An optimised libglvnd jumps to the vendor, so `caller` is in the library that wanted the context. */
@@ -78,30 +76,23 @@ static void *look_up(Vendor *vendor, const char *name, CreateContext wrapper) {
     return wrapper;
 }
 
-static EGLBoolean adopt(Vendor *vendor, EGLBoolean started, GlvndImports *imports, EglGetProcAddress wrapper) {
-    if (started && imports->get_proc_address) {
-        vendor->address_of = imports->get_proc_address;
-        imports->get_proc_address = wrapper;
-    }
-    return started;
-}
-
 static Vendor vendors[MOST_DRIVERS];
 
-#define WRAPPERS(n)                                                                                          \
-    static EGLContext create_##n(EGLDisplay display, void *config, EGLContext share, const EGLint *list) {   \
-        EGLContext context = vendors[n].create_context(display, config, share, list);                        \
-        return watch(&vendors[n], display, context, __builtin_return_address(0));                            \
-    }                                                                                                        \
-    static void *look_up_##n(const char *name) { return look_up(&vendors[n], name, create_##n); }            \
-    static EGLBoolean main_##n(uint32_t abi, const GlvndExports *exports, void *id, GlvndImports *imports) { \
-        return adopt(&vendors[n], vendors[n].main(abi, exports, id, imports), imports, look_up_##n);         \
+#define WRAPPERS(n)                                                                                                  \
+    static EGLContext create_##n(EGLDisplay display, void *config, EGLContext share, const EGLint *list) {           \
+        EGLContext context = vendors[n].create_context(display, config, share, list);                                \
+        return watch(&vendors[n], display, context, __builtin_return_address(0));                                    \
+    }                                                                                                                \
+    static void *look_up_##n(const char *name) { return look_up(&vendors[n], name, create_##n); }                    \
+    static EGLBoolean main_##n(uint32_t abi, const GlvndExports *exports, void *id, GlvndImports *imports) {         \
+        return adopt(vendors[n].main(abi, exports, id, imports), &imports->get_proc_address, &vendors[n].address_of, \
+                     look_up_##n);                                                                                   \
     }
 EACH_DRIVER(WRAPPERS)
 
 void *hook_egl_vendor(Library library, void *real) {
 #define MAIN(n) main_##n,
-    static const GlvndMain wrappers[] = {EACH_DRIVER(MAIN)};
+    static const GlvndMain wrappers[] = { EACH_DRIVER(MAIN) };
     int slot = driver_slot(library);
     if (slot == NO_SLOT) return real;
     vendors[slot].main = real;

@@ -74,6 +74,12 @@ void put_number(Line *line, const char *key, long value) {
     for (; scale; scale /= 10) line->text[line->used++] = (char)('0' + value / scale % 10);
 }
 
+void put_uuid(Line *line, const unsigned char bytes[UUID_BYTES]) {
+    char text[UUID_TEXT];
+    format_uuid(bytes, text);
+    put_text(line, "uuid", text);
+}
+
 bool begin(Line *line, const char *event) {
     remember_events_file();
     if (!*events_file) return false;

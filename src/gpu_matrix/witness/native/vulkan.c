@@ -96,7 +96,7 @@ EACH_DRIVER(WRAPPERS)
 
 void *hook_vulkan_driver(Library library, void *real) {
 #define OF_INSTANCE(n) of_instance_##n,
-    static const GetProcAddress wrappers[] = {EACH_DRIVER(OF_INSTANCE)};
+    static const GetProcAddress wrappers[] = { EACH_DRIVER(OF_INSTANCE) };
     int slot = driver_slot(library);
     if (slot == NO_SLOT) return real;
     drivers[slot].of_instance = real, drivers[slot].is_nvidia = is_nvidia_driver(library);

@@ -38,6 +38,7 @@ bool on_main_thread(void);
 bool begin(Line *, const char *event);
 void put_text(Line *, const char *key, const char *value);
 void put_number(Line *, const char *key, long value);
+void put_uuid(Line *, const unsigned char bytes[UUID_BYTES]);
 bool finish(Line *);
 
 /* drivers.c */
@@ -48,6 +49,7 @@ enum { MOST_DRIVERS = EACH_DRIVER(PLUS_ONE), NO_SLOT = -1 };
 bool is_nvidia_driver(Library);
 int driver_slot(Library);
 void free_driver_slot(Library);
+int adopt(int started, LookUp *offered, LookUp *kept, LookUp wrapper);
 void put_context(Line *, const char *api, bool is_nvidia, const unsigned char uuid[UUID_BYTES]); /* zeros: unknown */
 
 /* python.c */
