@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpu_matrix.errors import UsageError
-from gpu_matrix.journal.records import End
+from gpu_matrix.journal.records import FORMAT, End
 from gpu_matrix.journal.results import Use
 from gpu_matrix.journal.store import FILE_NAME, encode, read_journal
 from gpu_matrix.judge.report import build_report
@@ -70,9 +70,10 @@ def test_a_later_format_is_refused_by_name(read):
         read(WHOLE.replace(b'"format":2', b'"format":3'))
 
 
-def test_files_stored_by_format_1_still_open(project):
+@pytest.mark.parametrize("journal_format", range(1, FORMAT + 1))
+def test_files_stored_with_each_format_still_open(project, journal_format):
     """tests/stored/ is never regenerated. A later format adds a folder beside it."""
-    stored = ROOT / "tests" / "stored" / "1"
+    stored = ROOT / "tests" / "stored" / str(journal_format)
     shutil.copytree(stored, project.folder, dirs_exist_ok=True)
     before = json.loads((stored / "report.json").read_text())
     done = project.call("report", "run", "--baseline", "report.json")
@@ -91,4 +92,6 @@ def test_files_stored_by_format_1_still_open(project):
         assert project.call(*command).code == 1
         assert findings(json.loads((project.folder / "merged" / "report.json").read_text())) == findings(before)
     assert {each["change"] for each in after["findings"]} == {"unchanged"}
-    assert [cell["id"] for cell in project.json("plan")["cells"]] == [cell["id"] for cell in before["cells"]]
+    added_for_a_mark = {cell["id"] for cell in before["cells"] if "marked" in str(cell["why"])}
+    planned = [cell["id"] for cell in before["cells"] if cell["id"] not in added_for_a_mark]
+    assert [cell["id"] for cell in project.json("plan")["cells"]] == planned
