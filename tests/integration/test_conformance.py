@@ -89,3 +89,47 @@ def test_the_assumptions_hold_in_the_simulation_beside_odd_gpus_and_with_no_vulk
     assert answers["numbers-beside-mig"] == [[1], [2]]
     assert answers["ambiguous-prefix"] == []
     assert not [question for question in answers if question.startswith("vulkan")]
+
+
+def conformance_of(project, keyword, profile, **env):
+    project.write("p.yaml", json.dumps(profile))
+    project.matrix("simulated:p.yaml", s={"shipped": "conformance", "env": env, "needs": [], "follow_ups": 0})
+    done = project.run("--", "-k", keyword)
+    return yaml.safe_load((done.folder / "conformance.yaml").read_text())["x-conformance"]
+
+
+@pytest.mark.parametrize(("card", "failed", "skipped"), [({}, 2, 0), ({"name": "Another"}, 0, 2)])
+def test_a_cards_differences_are_in_the_file_and_fail_only_an_h100(project, card, failed, skipped):
+    plugin = """
+        from gpu_matrix.suites.conformance.cards import H100
+        H100["attributes"]["MULTIPROCESSOR_COUNT"] = 1
+        H100["getters"]["InforomVersion(0)"] = "error: Not Supported"
+    """
+    project.write("altered.py", plugin)
+    saved = conformance_of(project, "attributes or getters or limits", {"gpus": [card]}, PYTEST_PLUGINS="altered")
+    assert len(saved["failed"]) == failed
+    assert saved["skipped"] == skipped
+    assert saved["answers"] == {
+        "attributes-unlike-an-h100s": {"MULTIPROCESSOR_COUNT": 132},
+        "limits-unlike-an-h100s": {},
+        "getters-unlike-an-h100s": {"InforomVersion(0)": "answers"},
+    }
+
+
+@pytest.mark.exhaustive
+def test_an_nvidia_smi_that_differs_is_named_without_its_values(project):
+    script = """\
+        #!/bin/bash
+        "$GPU_MATRIX_SMI" "$@" | sed -e 's/96.00.DA.00.0C/SECRET/; /Compute Mode/d; s/^No devices were found/None/'
+        exit "${PIPESTATUS[0]}"
+    """
+    project.write("bin/nvidia-smi", script).chmod(0o755)
+    path = f"{project.folder}/bin:{project.env['PATH']}"
+    project.write("own_path.py", f"import os\nos.environ['PATH'] = {path!r}")
+    saved = conformance_of(project, "test_smi", {"gpus": 2}, PYTEST_PLUGINS="own_path")
+    assert len(saved["failed"]) == 3
+    assert saved["answers"] == {
+        "smi-fields-that-differ": ["vbios_version"],
+        "smi-sections-with-rows-that-only-ours-has": ["Compute Mode", "-d COMPUTE Compute Mode"],
+        "smi-errors-that-differ": ["-i 999 exits 6", "-i GPU-0 exits 6"],
+    }

@@ -3,6 +3,7 @@
 import json
 import textwrap
 
+from gpu_matrix.paths import PACKAGE
 from standins import RECORDED_GPU, RECORDING, simulated
 
 # These depend on the moment or on which GPU it is. Other tests look at their values.
@@ -58,6 +59,16 @@ def test_every_recorded_getter_answers_or_refuses_as_the_h100_did(watcher):
     assert [name for name in varying if type(answers[name]) is not type(recorded[name])] == []
     for name in varying:
         answers[name] = recorded[name]
+    assert answers == recorded
+
+
+def test_every_getter_that_takes_an_argument_answers_or_refuses_as_the_h100_did(watcher):
+    recorded = json.loads((PACKAGE / "suites/conformance/h100.json").read_text())["getters"]
+    source = "from gpu_matrix.suites.conformance.getters import ask_getters; show(ask_getters(gpus[0]))"
+    [answers] = shown(watcher, source, simulated(RECORDED_GPU))
+    for call, value in answers.items():
+        if recorded[call] == "varies" and not str(value).startswith("error"):
+            answers[call] = "varies"
     assert answers == recorded
 
 

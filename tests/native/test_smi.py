@@ -124,9 +124,30 @@ def test_all_that_it_lacks_is_named_at_once(watcher, arguments, missing):
     assert [event["call"] for event in seen.events("unsupported")] == [f"nvidia-smi {each}" for each in missing]
 
 
-@pytest.mark.parametrize("arguments", ["-q -d NOTHING", "--query-gpu=index --format=json", "-i", "-lms soon"])
-def test_bad_arguments_are_the_callers_own_error(watcher, arguments):
-    assert smi(watcher, *arguments.split(), code=2).events("unsupported") == []
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ("-q -d NOTHING", 2),
+        ("--query-gpu=index --format=json", 2),
+        ("--query-gpu=bar1.total", 2),
+        ("-L -i 0", 2),
+        ("-lms soon", 2),
+        ("-i", 255),
+        ("--format=csv", 255),
+        ("-f /no/such/folder", 255),
+    ],
+)
+def test_bad_arguments_are_the_callers_own_error(watcher, arguments, code):
+    assert smi(watcher, *arguments.split(), code=code).events("unsupported") == []
+
+
+def test_a_repeated_or_unknown_gpu_among_others_is_passed_over(watcher):
+    assert smi(watcher, "-i", "1,1,99", "--query-gpu=index", "--format=noheader").output.split() == ["1"]
+
+
+def test_a_process_that_computes_and_renders_is_not_counted_twice(watcher):
+    source = "import subprocess; kit.compute(0); kit.render(0); subprocess.run('nvidia-smi')"
+    assert re.findall(r"C\+G .* (\d+)MiB", watcher.python(source, env=simulated({})).output) == ["518"]
 
 
 def test_a_loop_prints_its_header_once_and_ends_on_an_interrupt(watcher):

@@ -5,10 +5,14 @@
 
 enum { DEEPEST_STACK = 64, API_VERSION = 3020, LOWEST_PRIORITY = 0, HIGHEST_PRIORITY = -5 };
 
+/* An H100's (measured). It refuses CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH. */
 static const size_t usual_limits[] = {
     [CU_LIMIT_STACK_SIZE] = 1024,
-    [CU_LIMIT_PRINTF_FIFO_SIZE] = 1 * MIB,
+    [CU_LIMIT_PRINTF_FIFO_SIZE] = 8650752,
     [CU_LIMIT_MALLOC_HEAP_SIZE] = 8 * MIB,
+    [CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = 2048,
+    [CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64,
+    [CU_LIMIT_PERSISTING_L2_CACHE_SIZE] = 9830400,
 };
 
 static Context primary[MOST_GPUS];
@@ -198,6 +202,7 @@ EXPORT CUresult cuCtxSetFlags(unsigned flags) {
 EXPORT CUresult cuCtxSetLimit(unsigned limit, size_t value) {
     ENTER_WITH_CONTEXT();
     REQUIRE(limit < COUNT(usual_limits), unsupported("cuCtxSetLimit with this limit"));
+    REQUIRE(limit != CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH, CUDA_ERROR_UNSUPPORTED_LIMIT);
     current_context()->limits[limit] = value;
     return CUDA_SUCCESS;
 }
@@ -206,6 +211,7 @@ EXPORT CUresult cuCtxGetLimit(size_t *value, unsigned limit) {
     ENTER();
     TRY(check_query(NULL, value));
     REQUIRE(limit < COUNT(usual_limits), unsupported("cuCtxGetLimit with this limit"));
+    REQUIRE(limit != CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH, CUDA_ERROR_UNSUPPORTED_LIMIT);
     *value = current_context()->limits[limit];
     return CUDA_SUCCESS;
 }

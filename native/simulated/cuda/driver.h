@@ -11,7 +11,7 @@ typedef struct {
     int users; /* The context is usable while it has any. */
     unsigned flags;
     unsigned long long id;
-    size_t limits[CU_LIMIT_MALLOC_HEAP_SIZE + 1];
+    size_t limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1];
     bool has_peer_access[MOST_GPUS];
 } Context;
 

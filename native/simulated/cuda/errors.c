@@ -21,6 +21,7 @@ static const Description descriptions[] = {
     DESCRIBE(CUDA_ERROR_NOT_MAPPED, "resource not mapped"),
     DESCRIBE(CUDA_ERROR_NOT_MAPPED_AS_ARRAY, "resource not mapped as array"),
     DESCRIBE(CUDA_ERROR_NOT_MAPPED_AS_POINTER, "resource not mapped as pointer"),
+    DESCRIBE(CUDA_ERROR_UNSUPPORTED_LIMIT, "limit is not supported on this architecture"),
     DESCRIBE(CUDA_ERROR_INVALID_GRAPHICS_CONTEXT, "invalid OpenGL or DirectX context"),
     DESCRIBE(CUDA_ERROR_INVALID_HANDLE, "invalid resource handle"),
     DESCRIBE(CUDA_ERROR_NOT_FOUND, "named symbol not found"),

@@ -6,9 +6,9 @@
 
 enum { SAMPLING_MICROSECONDS = 100000, ALL_EVENT_REASONS = 0x1ff, EVENT_TYPES = 0xff9f };
 
-#define CLOCKS                                                                                           \
-    [NVML_CLOCK_GRAPHICS] = GRAPHICS_MHZ, [NVML_CLOCK_SM] = GRAPHICS_MHZ, [NVML_CLOCK_MEM] = MEMORY_MHZ, \
-    [NVML_CLOCK_VIDEO] = VIDEO_MHZ
+#define BOOST_CLOCKS [NVML_CLOCK_GRAPHICS] = GRAPHICS_MHZ, [NVML_CLOCK_SM] = GRAPHICS_MHZ
+#define APPLICATION_CLOCKS BOOST_CLOCKS, [NVML_CLOCK_MEM] = MEMORY_MHZ
+#define CLOCKS APPLICATION_CLOCKS, [NVML_CLOCK_VIDEO] = VIDEO_MHZ
 #define SLOW_MEMORY                                                                                 \
     "memclock=1593, memclockmin=1593, memclockmax=1593, memclockeditable=0, memTransferRate=3186, " \
     "memTransferRatemin=3186, memTransferRatemax=3186, memTransferRateeditable=0"
@@ -51,7 +51,6 @@ NUMBERS(nvmlDeviceGetComputeMode, NVML_COMPUTEMODE_DEFAULT)
 NUMBERS(nvmlDeviceGetDisplayActive, false)
 NUMBERS(nvmlDeviceGetDisplayMode, true)
 NUMBERS(nvmlDeviceGetPersistenceMode, true)
-CHOICE(nvmlDeviceGetAPIRestriction, true, true)
 STRUCTURE(nvmlDeviceGetC2cModeInfoV, nvmlC2cModeInfo_v1_t, .isC2cEnabled = false)
 VERSIONED(nvmlDeviceGetAddressingMode, nvmlDeviceAddressingMode_v1_t, .value = NVML_DEVICE_ADDRESSING_MODE_NONE)
 REFUSED(nvmlDeviceGetDramEncryptionMode, NOT_SUPPORTED)
@@ -73,7 +72,6 @@ STRUCTURE(nvmlDeviceGetRowRemapperHistogram, nvmlRowRemapperHistogramValues_t, .
 STRUCTURE(nvmlDeviceGetUnrepairableMemoryFlag_v1, nvmlUnrepairableMemoryStatus_v1_t, .bUnrepairableMemory = false)
 VERSIONED(nvmlDeviceGetRepairStatus, nvmlRepairStatus_v1_t, .bChannelRepairPending = false)
 VERSIONED(nvmlDeviceGetSramEccErrorStatus, nvmlEccSramErrorStatus_v1_t, .bThresholdExceeded = false)
-REFUSED(nvmlDeviceGetDetailedEccErrors, NOT_SUPPORTED)
 REFUSED(nvmlDeviceGetRetiredPages, NOT_SUPPORTED)
 REFUSED(nvmlDeviceGetRetiredPages_v2, NOT_SUPPORTED)
 REFUSED(nvmlDeviceGetRetiredPagesPendingStatus, NOT_SUPPORTED)
@@ -90,7 +88,7 @@ REFUSED(nvmlDeviceGetDynamicPstatesInfo, NOT_SUPPORTED)
 REFUSED(nvmlDeviceGetProcessUtilization, NOT_FOUND)
 REFUSED(nvmlDeviceGetProcessesUtilizationInfo, NOT_FOUND)
 
-/* Video engines. An H100 has no encoder. */
+/* Video engines */
 NUMBERS(nvmlDeviceGetDecoderUtilization, 0, SAMPLING_MICROSECONDS)
 NUMBERS(nvmlDeviceGetEncoderStats, 0, 0, 0)
 NUMBERS(nvmlDeviceGetEncoderUtilization, 0, SAMPLING_MICROSECONDS)
@@ -99,7 +97,7 @@ NUMBERS(nvmlDeviceGetOfaUtilization, 0, SAMPLING_MICROSECONDS)
 STRUCTURE(nvmlDeviceGetFBCStats, nvmlFBCStats_t, .sessionsCount = 0)
 EMPTY_LIST(nvmlDeviceGetEncoderSessions)
 EMPTY_LIST(nvmlDeviceGetFBCSessions)
-REFUSED(nvmlDeviceGetEncoderCapacity, NOT_SUPPORTED)
+CHOICE(nvmlDeviceGetEncoderCapacity, [NVML_ENCODER_QUERY_H264] = 100, [NVML_ENCODER_QUERY_HEVC] = 100)
 
 /* Power */
 NUMBERS(nvmlDeviceGetEnforcedPowerLimit, POWER_LIMIT_MILLIWATTS)
@@ -129,18 +127,17 @@ NUMBERS(nvmlDeviceGetNumFans, 0)
 REFUSED(nvmlDeviceGetCoolerInfo, NOT_SUPPORTED)
 REFUSED(nvmlDeviceGetFanControlPolicy_v2, NOT_SUPPORTED)
 REFUSED(nvmlDeviceGetFanSpeed, NOT_SUPPORTED)
-REFUSED(nvmlDeviceGetFanSpeed_v2, NOT_SUPPORTED)
+REFUSED(nvmlDeviceGetFanSpeed_v2, INVALID_ARGUMENT)
 REFUSED(nvmlDeviceGetFanSpeedRPM, INVALID_ARGUMENT)
 REFUSED(nvmlDeviceGetMinMaxFanSpeed, NOT_SUPPORTED)
-REFUSED(nvmlDeviceGetTargetFanSpeed, NOT_SUPPORTED)
-REFUSED(nvmlDeviceGetThermalSettings, NOT_SUPPORTED)
+REFUSED(nvmlDeviceGetTargetFanSpeed, INVALID_ARGUMENT)
 
 /* Clocks. They are always at their highest. */
-CHOICE(nvmlDeviceGetApplicationsClock, CLOCKS)
+CHOICE(nvmlDeviceGetApplicationsClock, APPLICATION_CLOCKS)
 CHOICE(nvmlDeviceGetClockInfo, CLOCKS)
-CHOICE(nvmlDeviceGetDefaultApplicationsClock, CLOCKS)
+CHOICE(nvmlDeviceGetDefaultApplicationsClock, APPLICATION_CLOCKS)
 CHOICE(nvmlDeviceGetMaxClockInfo, CLOCKS)
-CHOICE(nvmlDeviceGetMaxCustomerBoostClock, CLOCKS)
+CHOICE(nvmlDeviceGetMaxCustomerBoostClock, BOOST_CLOCKS)
 NUMBERS(nvmlDeviceGetAdaptiveClockInfoStatus, true)
 NUMBERS(nvmlDeviceGetGpcClkMinMaxVfOffset, 0, 0)
 NUMBERS(nvmlDeviceGetGpcClkVfOffset, 0)

@@ -29,7 +29,7 @@ static nvmlReturn_t read_power(const Gpu *gpu, nvmlFieldValue_t *field) {
 static nvmlReturn_t read_field(const Gpu *gpu, nvmlFieldValue_t *field) {
     switch (field->fieldId) {
     case NVML_FI_DEV_ECC_CURRENT:
-    case NVML_FI_DEV_ECC_PENDING: return give(field, NVML_VALUE_TYPE_UNSIGNED_INT, true);
+    case NVML_FI_DEV_ECC_PENDING: return give(field, NVML_VALUE_TYPE_UNSIGNED_LONG_LONG, true);
     case NVML_FI_DEV_MEMORY_TEMP: return give(field, NVML_VALUE_TYPE_UNSIGNED_INT, celsius(gpu));
     case NVML_FI_DEV_TEMPERATURE_SHUTDOWN_TLIMIT:
         return give(field, NVML_VALUE_TYPE_SIGNED_INT, MOST_CELSIUS - SHUTDOWN_CELSIUS);
@@ -37,6 +37,14 @@ static nvmlReturn_t read_field(const Gpu *gpu, nvmlFieldValue_t *field) {
         return give(field, NVML_VALUE_TYPE_SIGNED_INT, MOST_CELSIUS - SLOWDOWN_CELSIUS);
     case NVML_FI_DEV_TEMPERATURE_GPU_MAX_TLIMIT:
     case NVML_FI_DEV_TEMPERATURE_MEM_MAX_TLIMIT: return give(field, NVML_VALUE_TYPE_SIGNED_INT, 0);
+    case NVML_FI_DEV_ECC_SBE_VOL_TOTAL:
+    case NVML_FI_DEV_ECC_DBE_VOL_TOTAL:
+    case NVML_FI_DEV_ECC_SBE_AGG_TOTAL:
+    case NVML_FI_DEV_ECC_DBE_AGG_TOTAL:
+    case NVML_FI_DEV_REMAPPED_COR:
+    case NVML_FI_DEV_REMAPPED_UNC:
+    case NVML_FI_DEV_REMAPPED_PENDING:
+    case NVML_FI_DEV_REMAPPED_FAILURE:
     case NVML_FI_DEV_PERF_POLICY_POWER:
     case NVML_FI_DEV_PERF_POLICY_SYNC_BOOST:
     case NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN:

@@ -5,12 +5,15 @@
 #include "readings.h"
 #include "rows.h"
 
-/* The ids of an H100 (measured), and the step between its graphics clocks (assumed). */
-enum { PCI_DEVICE_ID = 0x233010DE, PCI_SUBSYSTEM_ID = 0x16C110DE, CLOCK_STEP_MHZ = 15 };
+/* An H100's, as are the refusals below (measured). */
+enum { PCI_DEVICE_ID = 0x233010DE, PCI_SUBSYSTEM_ID = 0x16C110DE };
+enum { CLOCK_STEP_MHZ = 15, LEAST_VIDEO_MHZ = 765, SENSOR_MOST_CELSIUS = 127 };
 
 enum { BITS_IN_WORD = 8 * sizeof(unsigned long) };
 
 EXPORT nvmlReturn_t nvmlDeviceGetClockInfo(Device, unsigned type, unsigned *mhz);
+EXPORT nvmlReturn_t nvmlDeviceGetApplicationsClock(Device, unsigned type, unsigned *mhz);
+EXPORT nvmlReturn_t nvmlDeviceGetMaxCustomerBoostClock(Device, unsigned type, unsigned *mhz);
 
 nvmlReturn_t describe_pci_model(nvmlPciInfo_t *info) {
     info->pciDeviceId = PCI_DEVICE_ID;
@@ -35,15 +38,43 @@ EXPORT nvmlReturn_t nvmlDeviceGetGspFirmwareVersion(Device device, char *buffer)
     return copy_text(topology()->driver, buffer, NVML_GSP_FIRMWARE_VERSION_BUF_SIZE);
 }
 
-EXPORT nvmlReturn_t nvmlDeviceGetClock(Device device, unsigned type, UNUSED int which, unsigned *mhz) {
-    return nvmlDeviceGetClockInfo(device, type, mhz);
+EXPORT nvmlReturn_t nvmlDeviceGetClock(Device device, unsigned type, int which, unsigned *mhz) {
+    switch (which) {
+    case NVML_CLOCK_ID_CURRENT: return nvmlDeviceGetClockInfo(device, type, mhz);
+    case NVML_CLOCK_ID_APP_CLOCK_TARGET:
+    case NVML_CLOCK_ID_APP_CLOCK_DEFAULT: return nvmlDeviceGetApplicationsClock(device, type, mhz);
+    case NVML_CLOCK_ID_CUSTOMER_BOOST_MAX: return nvmlDeviceGetMaxCustomerBoostClock(device, type, mhz);
+    default: return NVML_ERROR_INVALID_ARGUMENT;
+    }
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetAPIRestriction(Device device, int api, unsigned *is_restricted) {
+    BEGIN_QUERY(is_restricted);
+    REQUIRE(api == NVML_RESTRICTED_API_SET_AUTO_BOOSTED_CLOCKS, NVML_ERROR_NOT_SUPPORTED);
+    *is_restricted = false;
+    return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetThermalSettings(Device device, UNUSED unsigned sensor,
+                                                 nvmlGpuThermalSettings_t *settings) {
+    BEGIN_QUERY(settings);
+    *settings = (nvmlGpuThermalSettings_t){.count = 1};
+    settings->sensor[0].controller = NVML_THERMAL_CONTROLLER_GPU_INTERNAL;
+    settings->sensor[0].defaultMaxTemp = SENSOR_MOST_CELSIUS;
+    settings->sensor[0].currentTemp = (int)celsius(gpu);
+    settings->sensor[0].target = NVML_THERMAL_TARGET_GPU;
+    return NVML_SUCCESS;
 }
 
 EXPORT nvmlReturn_t nvmlDeviceGetMinMaxClockOfPState(Device device, unsigned type, UNUSED int state, unsigned *least,
                                                      unsigned *most) {
     BEGIN_QUERY(least);
     TRY(nvmlDeviceGetClockInfo(device, type, most));
-    *least = type == NVML_CLOCK_MEM ? *most : LEAST_GRAPHICS_MHZ;
+    switch (type) {
+    case NVML_CLOCK_MEM: *least = *most; break;
+    case NVML_CLOCK_VIDEO: *least = LEAST_VIDEO_MHZ; break;
+    default: *least = LEAST_GRAPHICS_MHZ;
+    }
     return NVML_SUCCESS;
 }
 
@@ -87,9 +118,18 @@ EXPORT nvmlReturn_t nvmlDeviceGetTotalEccErrors(Device device, UNUSED int type, 
     return NVML_SUCCESS;
 }
 
-EXPORT nvmlReturn_t nvmlDeviceGetMemoryErrorCounter(Device device, int type, int counter, UNUSED int location,
+EXPORT nvmlReturn_t nvmlDeviceGetMemoryErrorCounter(Device device, int type, int counter, int location,
                                                     unsigned long long *count) {
+    BEGIN_QUERY(count);
+    REQUIRE(location == NVML_MEMORY_LOCATION_DRAM || location == NVML_MEMORY_LOCATION_SRAM, NVML_ERROR_NOT_SUPPORTED);
     return nvmlDeviceGetTotalEccErrors(device, type, counter, count);
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetDetailedEccErrors(Device device, UNUSED int type, UNUSED int counter,
+                                                   nvmlEccErrorCounts_t *counts) {
+    BEGIN_QUERY(counts);
+    *counts = (nvmlEccErrorCounts_t){0};
+    return NVML_SUCCESS;
 }
 
 /* Every reading is steady, so one sample says it all. Without a buffer the caller gets the count (documented). */
@@ -102,11 +142,10 @@ EXPORT nvmlReturn_t nvmlDeviceGetSamples(Device device, unsigned kind, UNUSED un
         [NVML_MEMORY_UTILIZATION_SAMPLES] = utilisation(gpu).memory,
         [NVML_ENC_UTILIZATION_SAMPLES] = 0,
         [NVML_DEC_UTILIZATION_SAMPLES] = 0,
-        [NVML_PROCESSOR_CLK_SAMPLES] = GRAPHICS_MHZ,
-        [NVML_MEMORY_CLK_SAMPLES] = MEMORY_MHZ,
     };
     REQUIRE(type && (!samples || *count), NVML_ERROR_INVALID_ARGUMENT);
-    REQUIRE(kind < COUNT(values), NVML_ERROR_NOT_SUPPORTED);
+    REQUIRE(kind != NVML_PROCESSOR_CLK_SAMPLES && kind != NVML_MEMORY_CLK_SAMPLES, NVML_ERROR_NOT_FOUND);
+    REQUIRE(kind < COUNT(values), NVML_ERROR_INVALID_ARGUMENT);
     *type = NVML_VALUE_TYPE_UNSIGNED_INT;
     *count = 1;
     if (samples) *samples = (nvmlSample_t){.timeStamp = microseconds_now(), .sampleValue.uiVal = values[kind]};

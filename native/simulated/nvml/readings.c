@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-/* Assumed. A GPU that is fully busy stays within its limits. */
+/* Made up, and near an H100's when idle. A GPU that is fully busy stays within its limits. */
 enum { IDLE_CELSIUS = 30, BUSY_CELSIUS = 80, IDLE_MILLIWATTS = 70000, BUSY_MILLIWATTS = 670000 };
 
 enum { BAR1_MIB = 131072, PERCENT = 100, MICROSECONDS = 1000000, NANOSECONDS_IN_MICROSECOND = 1000 };

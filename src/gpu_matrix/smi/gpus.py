@@ -1,8 +1,9 @@
 """The GPUs that a command is about, and their answers through NVML."""
 
+import contextlib
 import ctypes
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import pynvml as nvml
@@ -104,8 +105,8 @@ class Gpu:
                     gpu_instance=_instance_id(row.gpuInstanceId),
                     compute_instance=_instance_id(row.computeInstanceId),
                 )
-                if row.pid in found:
-                    process = process._replace(kind="C+G", mib=process.mib + found[row.pid].mib)
+                if row.pid in found:  # each list gives all that the process holds (measured)
+                    process = process._replace(kind="C+G", mib=max(process.mib, found[row.pid].mib))
                 found[row.pid] = process
         return list(found.values())
 
@@ -150,18 +151,29 @@ def every_gpu() -> list[Gpu]:
     return gpus
 
 
-def gpu_named(name: str) -> Gpu:
-    """Return the GPU with this index, serial number, PCI address or UUID."""
-    try:
-        if ":" in name:
-            return Gpu(nvml.nvmlDeviceGetHandleByPciBusId(name))
-        if not name.isdecimal():
-            return Gpu(nvml.nvmlDeviceGetHandleByUUID(name))
-        if int(name) < nvml.nvmlDeviceGetCount():
-            return Gpu(nvml.nvmlDeviceGetHandleByIndex(int(name)))
-        return Gpu(nvml.nvmlDeviceGetHandleBySerial(name))
-    except (nvml.NVMLError, UnicodeEncodeError):
-        raise Refusal("No devices were found", NOT_FOUND) from None
+def _handle_named(name: str) -> Any:
+    if ":" in name:
+        return nvml.nvmlDeviceGetHandleByPciBusId(name)
+    if not name.isdecimal():
+        return nvml.nvmlDeviceGetHandleByUUID(name)
+    if int(name) < nvml.nvmlDeviceGetCount():
+        return nvml.nvmlDeviceGetHandleByIndex(int(name))
+    return nvml.nvmlDeviceGetHandleBySerial(name)
+
+
+def gpus_named(names: Iterable[str]) -> list[Gpu]:
+    """Return the GPUs with these indices, serial numbers, PCI addresses or UUIDs.
+
+    A name that fits none is passed over, and so is a repeat (measured).
+    """
+    by_uuid = {}
+    for name in names:
+        with contextlib.suppress(nvml.NVMLError, UnicodeEncodeError):
+            handle = _handle_named(name)
+            by_uuid[nvml.nvmlDeviceGetUUID(handle)] = Gpu(handle)
+    if not by_uuid:
+        raise Refusal("No devices were found", NOT_FOUND)
+    return list(by_uuid.values())
 
 
 def driver_version() -> str:

@@ -11,8 +11,8 @@ from typing import TextIO
 
 from gpu_matrix.site.events import record
 from gpu_matrix.smi import gpus, log_text, log_xml, queries, summary, topology
-from gpu_matrix.smi.errors import NOT_AVAILABLE, Refusal, Unsupported
-from gpu_matrix.smi.options import Options, items, parse
+from gpu_matrix.smi.errors import NOT_AVAILABLE, OTHER_ERROR, Refusal, Unsupported
+from gpu_matrix.smi.options import Options, check_combination, items, parse
 
 PROGRAM_NAME = b"nvidia-smi"
 USUAL_LOOP_SECONDS = 5
@@ -26,7 +26,7 @@ with -i GPUS, -f FILE, and -l [SECONDS] or -lms MILLISECONDS."""
 def _chosen_gpus(options: Options) -> list[gpus.Gpu]:
     if "--id" not in options:
         return gpus.every_gpu()
-    return [gpus.gpu_named(name) for name in items(options["--id"])]
+    return gpus.gpus_named(items(options["--id"]))
 
 
 def _lines(options: Options) -> Iterable[str]:
@@ -53,12 +53,6 @@ def _lines(options: Options) -> Iterable[str]:
     return summary.table(chosen)
 
 
-def _check_combination(options: Options) -> None:
-    needs_query = "--display" in options or "--xml-format" in options
-    if (needs_query and "--query" not in options) or options.keys() >= {"--display", "--xml-format"}:
-        raise Refusal("Invalid combination of input arguments. Please run 'nvidia-smi -h' for help.\n")
-
-
 def _loop_seconds(options: Options) -> float | None:
     try:
         if "--loop-ms" in options:
@@ -75,12 +69,12 @@ def _open_output(options: Options) -> contextlib.AbstractContextManager[TextIO]:
         return contextlib.nullcontext(sys.stdout)
     try:
         return open(options["--filename"], "w")
-    except OSError as error:
-        raise Refusal(f"Unable to open {options['--filename']}: {error.strerror}") from None
+    except OSError:
+        raise Refusal(f"Failed to create the log file {options['--filename']}\n", OTHER_ERROR) from None
 
 
 def _run(options: Options) -> None:
-    _check_combination(options)
+    check_combination(options)
     seconds = _loop_seconds(options)
     later_rounds = options | {"--format": options.get("--format", "csv") + ",noheader"}
     gpus.start()

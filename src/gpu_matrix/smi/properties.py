@@ -23,6 +23,7 @@ from gpu_matrix.smi.readers import (
     text,
     unavailable,
     watts,
+    whole_mib,
 )
 
 DEPRECATED = "Requested functionality has been deprecated"
@@ -167,8 +168,8 @@ _MODES = {
     "driver_model.pending": Property(unavailable),
     "gom.current": Property(unavailable),
     "gom.pending": Property(unavailable),
-    "fabric.state": Property(unavailable),
-    "fabric.status": Property(unavailable),
+    "fabric.state": Property(lambda gpu: "N/A"),  # with no brackets in a query (measured)
+    "fabric.status": Property(lambda gpu: "N/A"),
     "hostname": Property(unavailable),
 }
 
@@ -200,7 +201,7 @@ _MEMORY = {
     "memory.used": Property(mib(_memory, "used"), "MiB"),
     "memory.free": Property(mib(_memory, "free"), "MiB"),
     "bar1.total": Property(mib(answer("BAR1MemoryInfo"), "bar1Total"), "MiB"),
-    "bar1.used": Property(mib(answer("BAR1MemoryInfo"), "bar1Used"), "MiB"),
+    "bar1.used": Property(whole_mib(answer("BAR1MemoryInfo"), "bar1Used"), "MiB"),
     "bar1.free": Property(mib(answer("BAR1MemoryInfo"), "bar1Free"), "MiB"),
     "protected_memory.total": Property(mib(answer("ConfComputeProtectedMemoryUsage"), "total"), "MiB"),
     "protected_memory.used": Property(mib(answer("ConfComputeProtectedMemoryUsage"), "used"), "MiB"),

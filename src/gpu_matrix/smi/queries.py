@@ -1,5 +1,6 @@
 """--query-gpu and --query-compute-apps, which print chosen fields as CSV."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 
 from gpu_matrix.smi.errors import Refusal, Unsupported
@@ -42,17 +43,26 @@ _PROCESS_FIELDS = {"pid": "pid", "process_name": "name", "used_gpu_memory": "mib
 _APP_ALIASES = {"name": "process_name", "used_memory": "used_gpu_memory"}
 _APP_UNITS = {"used_gpu_memory": "MiB"}
 
+_ONLY_IN_THE_LOG = re.compile(
+    r"""pdi | minor_number | brand | architecture | virtualization_mode | gsp\.version
+    | (bar1|board|capabilities|fbc|ecc\.sram|pcie\.throughput|clocks\.max_customer_boost)\..+
+    | pcie\.replay.+ | ecc\.(.+_repair_pending|unrepairable_memory) | temperature\..+\.tlimit\..+
+    | clocks\.(default_)?applications\.(sm|video) | clocks\.max\.video | .+\.display_clocks_setting""",
+    re.VERBOSE,
+)
+"""The properties that -q prints and --query-gpu refuses (measured)."""
+
 
 def gpu_fields() -> list[str]:
     """Return every name that --query-gpu takes."""
-    return [*PROPERTIES, *_GPU_ALIASES]
+    return [field for field in (*PROPERTIES, *_GPU_ALIASES) if not _ONLY_IN_THE_LOG.fullmatch(field)]
 
 
 def _check_fields(option: str, fields: Sequence[str], known: Collection[str]) -> None:
     """Raise for unknown fields. We have all whose names are one word, so only another can be a gap of ours."""
     unknown = [field for field in fields if field not in known]
     for field in unknown:
-        if "." not in field:
+        if "." not in field or field in PROPERTIES:
             raise Refusal(f'Field "{field}" is not a valid field to query.\n')
     if unknown:
         raise Unsupported(*(f"{option}={field}" for field in unknown))
@@ -63,8 +73,8 @@ class _Csv:
 
     def __init__(self, layout: str, columns: Sequence[str], units: Sequence[str]) -> None:
         self.words = items(layout)
-        if "csv" not in self.words or not set(self.words) <= {"csv", "noheader", "nounits"}:
-            raise Refusal("Format modifier is not recognized.\n")
+        if not set(self.words) <= {"csv", "noheader", "nounits"}:
+            raise Refusal("Format modifier is not recognized.")
         self.columns = columns
         self.units = units
 
@@ -88,7 +98,7 @@ def _gpu_cell(gpu: Gpu, name: str, suffix: str) -> str:
 def query_gpus(gpus: Sequence[Gpu], query: str, layout: str) -> Iterator[str]:
     """Yield a line for each GPU."""
     fields = [_GPU_ALIASES.get(field, field) for field in items(query)]
-    _check_fields("--query-gpu", fields, PROPERTIES)
+    _check_fields("--query-gpu", fields, gpu_fields())
     csv = _Csv(layout, fields, [PROPERTIES[field].unit for field in fields])
     yield from csv.header()
     for gpu in gpus:

@@ -1,12 +1,14 @@
 """The kinds of row in properties.py. Each function here makes a reader, which gets one value from a GPU."""
 
 import ctypes
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from gpu_matrix.smi.gpus import Gpu, Unavailable, in_binding
 
 Reader = Callable[[Gpu], Any]
+_MIB = 1 << 20
 
 
 def answer(getter: str, *arguments: Any) -> Reader:
@@ -94,8 +96,13 @@ def microseconds(read: Reader) -> Reader:
 
 
 def mib(read: Reader, name: str) -> Reader:
-    """Take a member that counts bytes, in whole MiB."""
-    return lambda gpu: getattr(read(gpu), name) >> 20
+    """Take a member that counts bytes, in MiB, rounded up (measured)."""
+    return lambda gpu: math.ceil(getattr(read(gpu), name) / _MIB)
+
+
+def whole_mib(read: Reader, name: str) -> Reader:
+    """Take a member that counts bytes, in MiB, rounded down."""
+    return lambda gpu: getattr(read(gpu), name) // _MIB
 
 
 def unavailable(gpu: Gpu) -> Any:

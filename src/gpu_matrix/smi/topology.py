@@ -50,13 +50,22 @@ def _affinity(gpu: Gpu, getter: str, *scope: Any) -> str:
         return "N/A"
 
 
+def _link(gpu: Gpu, other: Gpu) -> str:
+    if other is gpu:  # which NVML may refuse to compare (measured)
+        return _LINKS[nvml.NVML_TOPOLOGY_INTERNAL]
+    try:
+        return _LINKS[nvml.nvmlDeviceGetTopologyCommonAncestor(gpu.handle, other.handle)]
+    except nvml.NVMLError:
+        return "N/A"
+
+
 def matrix(gpus: Sequence[Gpu]) -> Iterator[str]:
     """Yield how each GPU reaches each other, and which CPUs and memory are near it."""
     names = [f"GPU{value_of(gpu, 'index')}" for gpu in gpus]
     heading = "\t".join([*names, "CPU Affinity", "NUMA Affinity", "GPU NUMA ID"])
     yield f"\t{_UNDERLINE}{heading}{_PLAIN}"
     for name, gpu in zip(names, gpus, strict=True):
-        links = [_LINKS[nvml.nvmlDeviceGetTopologyCommonAncestor(gpu.handle, other.handle)] for other in gpus]
+        links = [_link(gpu, other) for other in gpus]
         cpus = _affinity(gpu, "CpuAffinity")
         nodes = _affinity(gpu, "MemoryAffinity", nvml.NVML_AFFINITY_SCOPE_NODE)
         yield "\t".join([name, *links, cpus, nodes, "", "N/A"])

@@ -1,9 +1,14 @@
 """The GPUs as NVML describes them."""
 
+import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pynvml
+
+H100 = json.loads(Path(__file__).with_name("h100.json").read_text())
+"""The answers of the card that the simulation imitates."""
 
 
 @dataclass(frozen=True)

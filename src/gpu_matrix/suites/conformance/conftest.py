@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import pynvml
 import pytest
 
-from gpu_matrix.suites.conformance.cards import Card, read_cards
+from gpu_matrix.suites.conformance.cards import H100, Card, read_cards
 from gpu_matrix.suites.conformance.observing import OURS, observe
 from gpu_matrix.terms import ANSWER_PREFIX
 
@@ -47,3 +47,18 @@ def answer(record_property: Callable[[str, object], None], cards: dict[str, Card
         record_property(ANSWER_PREFIX + question, re.sub(r'"((?:GPU|MIG)-[^"]*)"', anonymous, json.dumps(value)))
 
     return state
+
+
+@pytest.fixture
+def expect_none(cards: dict[str, Card], answer: Callable[[str, Any], None]) -> Callable[[str, Collection[str]], None]:
+    """Give a way to state differences from the simulation. They fail only the card and driver that it imitates."""
+    branch = pynvml.nvmlSystemGetDriverVersion().partition(".")[0]
+    is_imitated = cards[OURS[0]].name == H100["card"] and H100["driver"].startswith(f"{branch}.")
+
+    def check(question: str, differences: Collection[str]) -> None:
+        answer(question, differences)
+        if differences and not is_imitated:
+            pytest.skip(f"the simulation imitates an {H100['card']} with driver {H100['driver']}")
+        assert not differences
+
+    return check

@@ -8,10 +8,11 @@ Most use ctypes alone, so that nothing stands between them and the driver.
 
 import ctypes
 import json
+import math
 import os
 import sys
 from collections.abc import Callable
-from ctypes import byref, c_char_p, c_int, c_ssize_t, c_uint, c_uint64, c_void_p
+from ctypes import byref, c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -301,6 +302,45 @@ def crossed_vulkan(gpu: str) -> str:
         return str(error)
 
 
+def attributes(gpu: str) -> list[dict[str, int | str]]:
+    """Return each ordinal's attributes by name, with the error for one that is refused. This makes no context."""
+    from cuda.bindings.driver import CUdevice_attribute
+
+    ordinals = range(len(cuda_list(gpu)))
+    return [_ask_each(CUdevice_attribute, "cuDeviceGetAttribute", c_int(), ordinal) for ordinal in ordinals]
+
+
+def limits(gpu: str) -> dict[str, int | str]:
+    """Return the limits of a new context."""
+    from cuda.bindings.driver import CUlimit
+
+    cuda("cuInit", 0)
+    cuda_context(0)
+    return _ask_each(CUlimit, "cuCtxGetLimit", c_size_t())
+
+
+def _ask_each(enumeration: Any, getter: str, output: Any, *arguments: int) -> dict[str, int | str]:
+    answers = {}
+    for name, number in enumeration.__members__.items():
+        status = cuda(getter, byref(output), int(number), *arguments)
+        short_name = name.removeprefix("CU_DEVICE_ATTRIBUTE_").removeprefix("CU_LIMIT_")
+        answers[short_name] = output.value if status == SUCCESS else status
+    return answers
+
+
+def gl_context_size(gpu: str) -> int | None:
+    """Return the MiB with which NVML lists a process that has one GL context, if it lists this process."""
+    import pynvml
+
+    gl_context(egl_device(gpu))
+    egl.call("glFinish")
+    pynvml.nvmlInit()
+    for process in pynvml.nvmlDeviceGetGraphicsRunningProcesses(pynvml.nvmlDeviceGetHandleByUUID(gpu)):
+        if process.pid == os.getpid() and process.usedGpuMemory:
+            return math.ceil(int(process.usedGpuMemory) / (1 << 20))
+    return None
+
+
 SCENARIOS: list[Callable[[str], Any]] = [
     lists,
     frozen,
@@ -315,6 +355,9 @@ SCENARIOS: list[Callable[[str], Any]] = [
     peers,
     graphics_lists,
     crossed_vulkan,
+    attributes,
+    limits,
+    gl_context_size,
 ]
 
 

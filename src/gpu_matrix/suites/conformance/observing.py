@@ -20,13 +20,17 @@ OURS = allocation()
 needs_two_gpus = pytest.mark.skipif(len(OURS) < 2, reason="needs two GPUs")
 
 
+def unwatched() -> dict[str, str]:
+    """Return an environment in which the witness records nothing."""
+    return os.environ | {EVENTS: ""}
+
+
 def observe(
     scenario: str, changes: dict[str, str], gpu: str = OURS[0], *, watched: bool = False, confined: bool = False
 ) -> Any:
     """Run a scenario in a process of its own. Most go wrong on purpose, so the witness is kept out of them."""
-    env = {name: value for name, value in os.environ.items() if name not in (MASK, ORDER)}
-    if not watched:
-        env[EVENTS] = ""
+    inherited = os.environ if watched else unwatched()
+    env = {name: value for name, value in inherited.items() if name not in (MASK, ORDER)}
     if confined:
         confine(env)
     done = subprocess.run(

@@ -2,4 +2,4 @@ pytest: [-c, $SUITES/pytest.ini, --rootdir, $SUITES/conformance, $SUITES/conform
 env: {PYTEST_DISABLE_PLUGIN_AUTOLOAD: 1, PYTEST_ADDOPTS: null, PYTEST_PLUGINS: null}
 strategy: control
 needs: [graphics, cuda]
-timeout: 30m  # about eighty processes start the driver, one after another
+timeout: 30m  # over a hundred processes start the driver, one after another
