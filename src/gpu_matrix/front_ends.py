@@ -5,11 +5,14 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from gpu_matrix.errors import UsageError
 
 OPTIONS = "GPU_MATRIX_OPTIONS"
 """The user's flags for `gpu-matrix run`, where the front end's own arguments belong to the tests."""
+LAUNCHER = "GPU_MATRIX_LAUNCHER"
+"""The words with which the user started us, if that was through nox, tox or pytest."""
 SESSION = "GPU_MATRIX_NOX_SESSION"
 """The name of the nox session whose command is the suite."""
 SESSION_COMMAND = "GPU_MATRIX_NOX_COMMAND"
@@ -19,6 +22,23 @@ OWN_NAME = "gpu-matrix"
 """The name of our nox session, and of our tox environment and factor."""
 GRACE_SECONDS = 10
 """nox and tox would otherwise kill an interrupted gpu-matrix before it had written its report."""
+
+
+class Caller(NamedTuple):
+    """What a front end said in LAUNCHER, SESSION and SESSION_COMMAND as it started us. With none, all are empty."""
+
+    launcher: list[str]
+    session: str | None
+    session_command: list[str]
+
+
+def take_caller() -> Caller:
+    """Returns what the front end said, and keeps it from any run that a cell starts."""
+    return Caller(
+        shlex.split(os.environ.pop(LAUNCHER, "")),
+        os.environ.pop(SESSION, None),
+        shlex.split(os.environ.pop(SESSION_COMMAND, "")),
+    )
 
 
 def in_a_cell() -> bool:

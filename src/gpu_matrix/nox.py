@@ -85,7 +85,7 @@ def _call(session: nox.Session, python: str, arguments: Sequence[str], env: Mapp
 
 def _run_matrix(session: nox.Session, python: str, arguments: Sequence[str]) -> None:
     try:
-        _call(session, python, ["run", *arguments], {"GPU_MATRIX_LAUNCHER": f"{_nox_program()} -s gpu-matrix --"})
+        _call(session, python, ["run", *arguments], {front_ends.LAUNCHER: f"{_nox_program()} -s gpu-matrix --"})
     except CommandFailed as failure:
         raise SystemExit(_exit_code(failure)) from None  # nox would make every failure exit code 1
 

@@ -16,8 +16,6 @@ Axes: TypeAlias = dict[str, str | None]
 
 MASK = "CUDA_VISIBLE_DEVICES"
 ORDER = "CUDA_DEVICE_ORDER"
-VARIABLES = "GPU_MATRIX_VARIABLES"
-"""Holds the names of the variables that gpu-matrix has set for a command."""
 FASTEST_FIRST = "FASTEST_FIRST"
 ORDERS = (FASTEST_FIRST, "PCI_BUS_ID")
 

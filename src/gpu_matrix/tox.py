@@ -15,7 +15,16 @@ from tox.config.sets import EnvConfigSet
 from tox.config.types import Command
 from tox.session.state import State
 
-from gpu_matrix.front_ends import GRACE_SECONDS, OWN_NAME, REPORTS, in_a_cell, plain_name, run_arguments, without_factor
+from gpu_matrix.front_ends import (
+    GRACE_SECONDS,
+    LAUNCHER,
+    OWN_NAME,
+    REPORTS,
+    in_a_cell,
+    plain_name,
+    run_arguments,
+    without_factor,
+)
 
 hook = HookimplMarker("tox")
 
@@ -68,7 +77,7 @@ def tox_add_env_config(env_conf: EnvConfigSet, state: State) -> None:
     """Defines the `gpu-matrix` environment, and any that has it as a factor."""
     variables = {"GPU_MATRIX_PARENT": str(os.getpid())}
     if env_conf.name == OWN_NAME:
-        variables["GPU_MATRIX_LAUNCHER"] = f"tox -e {OWN_NAME} --"
+        variables[LAUNCHER] = f"tox -e {OWN_NAME} --"
         arguments = ["run", *(state.conf.pos_args(None) or ())]
         _define(env_conf, "run suites under CUDA_VISIBLE_DEVICES permutations", arguments, set_env=variables)
     elif (environment := without_factor(env_conf.name)) and not in_a_cell():

@@ -9,7 +9,6 @@ from gpu_matrix.fixes.alignment import aligned_to, egl_index_in
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.discovery import discover
 from gpu_matrix.hosts.layers.confinement import confine
-from gpu_matrix.hosts.layers.witness import EVENTS
 from gpu_matrix.judge.single import describe_wrong_uses
 from gpu_matrix.options import ExecOptions
 from gpu_matrix.paths import SITE, put_first
@@ -21,6 +20,7 @@ from gpu_matrix.run.environments import follow_caller
 from gpu_matrix.run.handover import become, print_shell_lines
 from gpu_matrix.run.launcher import Invocation, Launch, Launcher
 from gpu_matrix.run.lease import Leases
+from gpu_matrix.site.variables import EVENTS
 from gpu_matrix.terms import Environment, Uuid
 
 NAME = "exec"

@@ -13,6 +13,7 @@ from gpu_matrix.journal.records import End, Missing
 from gpu_matrix.journal.store import FILE_NAME, Journal, read_journal
 from gpu_matrix.judge.shards import without_repeats
 from gpu_matrix.options import Comparing, MergeOptions
+from gpu_matrix.pipeline.reporting import judge_and_report, read_baseline
 from gpu_matrix.run import folder
 from gpu_matrix.run.cancellation import Cancellation
 
@@ -41,7 +42,7 @@ def join_journals(
     sources: Sequence[Path], out: Path, options: Comparing, missing: Sequence[str] = (), runners: Sequence[str] = ()
 ) -> History:
     """Joins the journals and logs of `sources` in `out`, which the caller has claimed."""
-    baseline, _ = pipeline.read_baseline(options)
+    baseline, _ = read_baseline(options)
     gaps = list(missing)
     found = []
     source_of: dict[int, Path] = {}
@@ -90,4 +91,4 @@ def main(options: MergeOptions) -> int:
     found = [source for source in sources if source not in lost]
     with pipeline.no_stale_reports(options.out), folder.claimed(options.out):
         history = join_journals(found, options.out, options, missing, runners)
-        return pipeline.judge_and_report(history, options.out, options, cancellation)
+        return judge_and_report(history, options.out, options, cancellation)

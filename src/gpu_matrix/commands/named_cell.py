@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from gpu_matrix import pipeline
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import HostError, UsageError
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.options import ExecOptions, Planning, are_pytest_arguments
+from gpu_matrix.pipeline.planning import plan_cells, read_config
+from gpu_matrix.pipeline.starting import find_host
 from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.environments import Installer
 from gpu_matrix.run.harnesses import harness_for
@@ -21,10 +22,10 @@ TYPED_SUITE = "command"
 def _read_config(options: ExecOptions, cell_id: str, *, has_command: bool) -> Config:
     planning = Planning(config=options.config, all_suites=True)
     if not cell_id.startswith(f"{TYPED_SUITE}."):
-        return pipeline.read_config(planning)
+        return read_config(planning)
     if has_command:
-        return pipeline.read_config(replace(planning, command=options.command))
-    config = pipeline.read_config(planning)
+        return read_config(replace(planning, command=options.command))
+    config = read_config(planning)
     if TYPED_SUITE not in config.suites:
         raise UsageError(f"{cell_id} is a cell of `run -- COMMAND`, so give that command after -- here too")
     return config
@@ -39,8 +40,8 @@ def launch_of_cell(
     has_command = bool(options.command) and not are_pytest_arguments(options.command)
     config = _read_config(options, cell_id, has_command=has_command)
     planning = Planning(config=options.config, host=options.host, cells=(cell_id,))
-    access = pipeline.find_host(planning, config)
-    [cell] = pipeline.plan_cells(planning, config, access).cells
+    access = find_host(planning, config)
+    [cell] = plan_cells(planning, config, access).cells
     if cell.not_covered:
         raise HostError(f"{cell.id} {cell.not_covered}")
 

@@ -3,11 +3,12 @@
 import json
 import sys
 
-from gpu_matrix import pipeline
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import ExitCode
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.options import PlanOptions
+from gpu_matrix.pipeline.planning import fix_seed, plan_cells, read_config
+from gpu_matrix.pipeline.starting import find_host
 from gpu_matrix.plan.cell import plan_notes
 from gpu_matrix.plan.planner import Plan
 from gpu_matrix.report import github
@@ -52,12 +53,12 @@ def _print_table(host: Host, plan: Plan) -> None:
 
 def main(options: PlanOptions) -> int:
     """Prints the cells that `run` would start with."""
-    config = pipeline.read_config(options)
+    config = read_config(options)
     if options.github:
         _print_github_matrix(config)
         return ExitCode.OK
-    access = pipeline.find_host(options, config)
-    plan = pipeline.plan_cells(pipeline.fix_seed(options), config, access)
+    access = find_host(options, config)
+    plan = plan_cells(fix_seed(options), config, access)
     if options.json:
         _print_json(access.host, plan)
     else:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gpu_matrix import pipeline
 from gpu_matrix.config.loading import load
 from gpu_matrix.errors import UsageError
 from gpu_matrix.journal.history import History
 from gpu_matrix.journal.store import Journal, read_journal
 from gpu_matrix.options import ReportOptions
+from gpu_matrix.pipeline.reporting import judge_and_report, read_baseline
 from gpu_matrix.run import folder
 from gpu_matrix.run.cancellation import Cancellation
 
@@ -32,7 +32,7 @@ def _apply_known(history: History, file: Path) -> None:
 def main(options: ReportOptions) -> int:
     """Judges a folder's journal again, and replaces its reports."""
     cancellation = Cancellation()
-    baseline, _ = pipeline.read_baseline(options)
+    baseline, _ = read_baseline(options)
     if not folder.has_journal(options.folder):
         read_journal(options.folder)  # which says what is wrong, before claiming the folder would create it
     with folder.claimed(options.folder):
@@ -41,4 +41,4 @@ def main(options: ReportOptions) -> int:
             _apply_known(history, options.config)
         if baseline:
             Journal(options.folder, (history, length)).add(baseline)
-        return pipeline.judge_and_report(history, options.folder, options, cancellation)
+        return judge_and_report(history, options.folder, options, cancellation)

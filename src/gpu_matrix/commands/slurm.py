@@ -7,11 +7,12 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from gpu_matrix import pipeline
 from gpu_matrix.commands.merge import join_journals
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import ExitCode, UsageError
 from gpu_matrix.options import RunOptions, Shard, as_arguments
+from gpu_matrix.pipeline.planning import fix_seed, read_config
+from gpu_matrix.pipeline.reporting import judge_and_report
 from gpu_matrix.report.terminal import say
 from gpu_matrix.run import folder
 from gpu_matrix.run.cancellation import Cancellation
@@ -42,11 +43,11 @@ def _describe_loss(job: SlurmJob) -> str:
 
 def run_shards(options: RunOptions, cancellation: Cancellation) -> int:
     """Runs each shard as a job, merges their journals into `--out`, and returns the exit code."""
-    config = pipeline.read_config(options)
+    config = read_config(options)
     if options.shard or options.cells:
         raise UsageError("--slurm chooses the shards itself, so it cannot go with --shard or --cell")
     controller = Controller(config.matrix.slurm)
-    options = pipeline.fix_seed(options)
+    options = fix_seed(options)
     total = config.matrix.slurm.shards or max(len(config.suites), 1)
     work = options.out / "slurm"
     outs = {Shard(number, total): work / f"shard-{number}" for number in range(1, total + 1)}
@@ -64,5 +65,5 @@ def run_shards(options: RunOptions, cancellation: Cancellation) -> int:
         lost = [_describe_loss(job) for job, out in zip(jobs, outs.values(), strict=True) if out not in found]
         was_refused = all_ended and any(job.exit_code() == ExitCode.USAGE for job in jobs)
         history = join_journals(found, options.out, options, lost)
-        code = pipeline.judge_and_report(history, options.out, options, cancellation)
+        code = judge_and_report(history, options.out, options, cancellation)
     return ExitCode.USAGE if was_refused else code

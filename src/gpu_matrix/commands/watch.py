@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gpu_matrix import pipeline
 from gpu_matrix.commands.exec import unmasked_launch, warn
 from gpu_matrix.errors import SIGNAL_BASE, ExitCode, UsageError
+from gpu_matrix.front_ends import take_caller
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.discovery import discover
 from gpu_matrix.hosts.model import Host
@@ -23,6 +23,8 @@ from gpu_matrix.judge.report import build_report
 from gpu_matrix.judge.single import uses_seen
 from gpu_matrix.judge.verdict import PLACEMENT_KINDS
 from gpu_matrix.options import RunOptions, WatchOptions
+from gpu_matrix.pipeline.planning import read_config
+from gpu_matrix.pipeline.running import find_secrets
 from gpu_matrix.plan.cell import SuitePolicy
 from gpu_matrix.plan.planner import Plan
 from gpu_matrix.report.text import describe_host
@@ -31,7 +33,7 @@ from gpu_matrix.report.writing import write_files
 from gpu_matrix.run import folder
 from gpu_matrix.run.digest import Digest
 from gpu_matrix.run.event_tail import EventTail
-from gpu_matrix.run.header import make_header, take_front_end
+from gpu_matrix.run.header import make_header
 from gpu_matrix.run.launcher import Invocation, Launch, Launcher
 from gpu_matrix.run.lease import Leases
 
@@ -109,10 +111,10 @@ def _run(launch: Launch, access: HostAccess, watcher: _Watcher) -> Observation:
 
 def _records(options: WatchOptions, host: Host, launch: Launch, observation: Observation) -> list[Record]:
     as_a_run = RunOptions(command=options.command, cells=(CELL,))
-    config = pipeline.read_config(as_a_run)
-    secrets = pipeline.find_secrets(config)
+    config = read_config(as_a_run)
+    secrets = find_secrets(config)
     plan = Plan([SuitePolicy(SUITE, host.order)], [launch.cell])
-    header = make_header(as_a_run, take_front_end(), config, host, plan, secrets)
+    header = make_header(as_a_run, take_caller(), config, host, plan, secrets)
     return [header, launch.cell, secrets.hide_in_observation(observation), End()]
 
 

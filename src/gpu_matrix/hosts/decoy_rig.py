@@ -1,7 +1,7 @@
 """One real GPU and a profile, from which come a decoy host and its layer for each slot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from gpu_matrix.config.profile import Profile
 from gpu_matrix.hosts.allocation import leave_out_unusable
@@ -24,6 +24,8 @@ class DecoyRig:
     """Where the real GPU is when no mask says."""
     inherited_mask: str | None = None
     """The mask of an outer gpu-matrix on these decoys."""
+    _layers: dict[int, Decoys] = field(default_factory=dict, init=False, compare=False, repr=False)
+    """By slot, since every cell needs one."""
 
     def isolated_layer(self, gpus: Sequence[Uuid]) -> Decoys:
         """Return the lists of a container that has only these slots' GPUs. The real GPU stands in the first."""
@@ -32,8 +34,10 @@ class DecoyRig:
 
     def layer(self, slot: int) -> Decoys:
         """Return the decoys with the real GPU at this slot."""
-        encoded = topology.encode(self.profile, slot, self.real)
-        return Decoys(self.profile_name, encoded, slot, self.libraries)
+        if slot not in self._layers:
+            encoded = topology.encode(self.profile, slot, self.real)
+            self._layers[slot] = Decoys(self.profile_name, encoded, slot, self.libraries)
+        return self._layers[slot]
 
     def simulation(self) -> Simulation:
         """Return the same profile with no real GPU. Only its driver can say what a mask means for all the slots."""

@@ -4,10 +4,10 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from gpu_matrix.errors import HostError
 from gpu_matrix.hosts.layers.witness import Witness
@@ -17,6 +17,8 @@ from gpu_matrix.terms import MASK, ORDER, ORDERS, Environment, Uuid
 PROBE = Path(__file__).with_name("probe.py")
 PROBE_SECONDS = 120
 STDERR_CHARACTERS = 800
+Meanwhile: TypeAlias = Callable[[], object] | None
+"""Work that the caller can do while the probe runs."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def ask(
     return Answers(**_run_probe(env, {"cuda": cuda, "egl": egl, "vulkan": vulkan, "nvml": False, "initialise": False}))
 
 
-def ask_everything(env: Environment) -> Answers:
+def ask_everything(env: Environment, meanwhile: Meanwhile = None) -> Answers:
     """Make every list, try the EGL entries of the visible GPUs, and test the witness.
 
     CUDA's answers are for `env` itself, and then for each of ORDERS with no mask.
@@ -78,7 +80,7 @@ def ask_everything(env: Environment) -> Answers:
     env = dict(env)
     with tempfile.NamedTemporaryFile(prefix="gpu-matrix-") as events:
         Witness(events.name).apply(env)
-        fields = _run_probe(env, request)
+        fields = _run_probe(env, request, meanwhile)
         written = [json.loads(line.decode(errors="replace")) for line in events if line.strip()]
     witnessed = any(event["event"] == "init" for event in written)
     blind_spots = [event["reason"] for event in written if event["event"] == "blind"]
@@ -90,28 +92,43 @@ def _gpu(described: dict[str, Any]) -> Gpu:
     return Gpu(**described)
 
 
-def _run_probe(env: Environment, request: Mapping[str, object]) -> dict[str, Any]:
-    """Return the fields of Answers."""
-    try:
-        done = subprocess.run(
+def _output_of_probe(env: Environment, request: Mapping[str, object], meanwhile: Meanwhile) -> tuple[str, str]:
+    """Return what the probe wrote to stdout and to stderr."""
+    with tempfile.TemporaryFile("w+") as request_file:  # a pipe would not end until we had done the other work
+        json.dump(request, request_file)
+        request_file.seek(0)
+        probe = subprocess.Popen(
             [sys.executable, "-I", "-S", str(PROBE)],
-            input=json.dumps(request),
             env=env,
-            capture_output=True,
+            stdin=request_file,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             text=True,
             errors="replace",
-            timeout=PROBE_SECONDS,
         )
-    except subprocess.TimeoutExpired:
-        raise HostError(f"the NVIDIA driver is broken: it gave no answer in {PROBE_SECONDS} s.") from None
-    if done.returncode:
-        last_words = done.stderr.strip()[-STDERR_CHARACTERS:]
-        raise HostError(f"the probe of the NVIDIA driver ended with status {done.returncode}: {last_words}")
+    with probe:
+        try:
+            if meanwhile:
+                meanwhile()
+            stdout, stderr = probe.communicate(timeout=PROBE_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise HostError(f"the NVIDIA driver is broken: it gave no answer in {PROBE_SECONDS} s.") from None
+        finally:
+            probe.kill()
+    if probe.returncode:
+        last_words = stderr.strip()[-STDERR_CHARACTERS:]
+        raise HostError(f"the probe of the NVIDIA driver ended with status {probe.returncode}: {last_words}")
+    return stdout, stderr
+
+
+def _run_probe(env: Environment, request: Mapping[str, object], meanwhile: Meanwhile = None) -> dict[str, Any]:
+    """Return the fields of Answers."""
+    stdout, stderr = _output_of_probe(env, request, meanwhile)
     # A preloaded library may have printed before the probe took stdout for itself.
-    fields: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
+    fields: dict[str, Any] = json.loads(stdout.splitlines()[-1])
     fields["cuda"] = [CudaAnswer(**answer) for answer in fields["cuda"]]
     fields["gpus"] = [_gpu(gpu) for gpu in fields.get("gpus", [])]
     fields["egl"] = [GraphicsDevice(**entry) for entry in fields.get("egl", [])]
     fields["vulkan"] = [GraphicsDevice(uuid) for uuid in fields.get("vulkan", [])]
-    fields["stderr"] = done.stderr
+    fields["stderr"] = stderr
     return fields

@@ -36,6 +36,12 @@ def _adapter(tag: str) -> TypeAdapter[Any]:
     return TypeAdapter(RECORD_TYPES[tag])
 
 
+def warm_up() -> None:
+    """Builds what the end of a run's first cell would otherwise wait for."""
+    for tag in ("observation", "end"):
+        _adapter(tag)
+
+
 def encode(record: Record) -> bytes:
     """Writes every member, so that a changed default cannot change a stored run. Only events leave out their nulls."""
     tag = _TAGS[type(record)]

@@ -2,34 +2,26 @@
 
 import datetime
 import hashlib
-import os
-import shlex
 import shutil
 import sys
 
 from gpu_matrix.config.loading import Config
-from gpu_matrix.front_ends import SESSION_COMMAND
+from gpu_matrix.front_ends import Caller
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.records import FORMAT, Header
 from gpu_matrix.journal.redaction import Secrets
 from gpu_matrix.options import RunOptions, are_pytest_arguments
 from gpu_matrix.plan.planner import Plan
 
-FRONT_END = "GPU_MATRIX_LAUNCHER"
-"""The words with which the user started us, if that was through nox, tox or pytest."""
 
-
-def take_front_end() -> list[str]:
-    """Returns the words that start a run, and keeps them from any run that a cell starts."""
-    if words := shlex.split(os.environ.pop(FRONT_END, "")):
-        return words
+def _own_command() -> list[str]:
     if shutil.which("gpu-matrix"):
         return ["gpu-matrix", "run"]
     return [sys.executable, "-m", "gpu_matrix", "run"]
 
 
 def make_header(
-    options: RunOptions, front_end: list[str], config: Config, host: Host, plan: Plan, secrets: Secrets
+    options: RunOptions, caller: Caller, config: Config, host: Host, plan: Plan, secrets: Secrets
 ) -> Header:
     """Returns the header of a run that starts now."""
     digest = hashlib.sha256()
@@ -37,14 +29,14 @@ def make_header(
         digest.update(f"{cell.id} {cell.gpus}".encode())
     if options.only_tests:
         digest.update(ascii(options.only_tests).encode())
-    launcher = list(front_end)
+    launcher = [*caller.launcher] or _own_command()
     if options.config:
         launcher += ["-c", str(options.config)]
     launcher += ["--host", host.spec]
     if options.timeout:
         launcher += ["--timeout", f"{options.timeout:g}"]
     # A command from inside a nox session would not find its environment if it were run again alone.
-    command = shlex.split(os.environ.pop(SESSION_COMMAND, "")) or options.command
+    command = caller.session_command or options.command
     return Header(
         format=FORMAT,
         started=datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),

@@ -24,13 +24,12 @@ from gpu_matrix.run.process import ProcessTree
 from gpu_matrix.run.selection import EVERY_TEST, Selection
 from gpu_matrix.run.tally import Tally
 from gpu_matrix.run.unseen_runner import unseen_runner
-from gpu_matrix.terms import VARIABLES, EglIndex, Environment, Uuid
+from gpu_matrix.site.variables import LEARN, SCOPE, SELECTION, TEST, VARIABLES
+from gpu_matrix.terms import EglIndex, Environment, Uuid
 
 TAIL_BYTES = 4096
 _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_EXCL
-SELECTION = "GPU_MATRIX_SELECTION"
-LEARN = "GPU_MATRIX_LEARN"
-_OUTER_TEST_VARIABLES = ("PYTEST_CURRENT_TEST", "GPU_MATRIX_TEST", "GPU_MATRIX_SCOPE", SELECTION, LEARN)
+_OUTER_TEST_VARIABLES = ("PYTEST_CURRENT_TEST", TEST, SCOPE, SELECTION, LEARN)
 """They are set if gpu-matrix itself runs in a test, and would be taken for this cell's."""
 
 

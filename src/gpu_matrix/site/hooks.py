@@ -7,7 +7,8 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
 from .imports import after_import
-from .running import EVENTS
+from .running import running
+from .variables import LEARN, TOX_STAGE
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -78,13 +79,14 @@ def install() -> None:
     """Installs the hooks that this process's environment calls for."""
     if sys.version_info >= (3, 10):  # noqa: UP036  (the rest of gpu_matrix needs it)
         sys.meta_path.append(_OwnPackageFinder)
-    if EVENTS in os.environ:
+    is_watched = running.events_file is not None
+    if is_watched:
         after_import("_pytest.config", _add_pytest_plugin)
         after_import("unittest.runner", _record_unittest)
         after_import("subprocess", _watch_children)
-    if EVENTS in os.environ or "GPU_MATRIX_TOX_STAGE" in os.environ:
+    if is_watched or TOX_STAGE in os.environ:
         after_import("tox.plugin.manager", _add_tox_plugin)
-    if "GPU_MATRIX_LEARN" in os.environ:
+    if LEARN in os.environ:
         from .touches import watch_environment
 
         watch_environment()

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 import os
 
-EVENTS = "GPU_MATRIX_EVENTS"
-TEST = "GPU_MATRIX_TEST"
-SCOPE = "GPU_MATRIX_SCOPE"
-SESSION = "GPU_MATRIX_IN_SESSION"
-"""Names the events file while the suite's own test runner is at work."""
+from .variables import EVENTS, SCOPE, SESSION, TEST
 
 _environ = os.environ  # a test may put a dict in its place
 

@@ -7,7 +7,8 @@ import os
 import re
 from collections.abc import Iterable
 
-SELECTION = "GPU_MATRIX_SELECTION"
+from .variables import SELECTION
+
 _PART_END = re.compile(r"::|/|\[")
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from .running import EVENTS, running
+from .running import running
+from .variables import EVENTS
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:

@@ -13,13 +13,10 @@ from tox.config.loader.memory import MemoryLoader
 
 from .events import record
 from .running import running
+from .variables import TOX_STAGE, VARIABLES
 
 MASK = "CUDA_VISIBLE_DEVICES"
 ORDER = "CUDA_DEVICE_ORDER"
-VARIABLES = "GPU_MATRIX_VARIABLES"
-"""The names of the variables that gpu-matrix set for this cell."""
-STAGE = "GPU_MATRIX_TOX_STAGE"
-"""The tox harness sets it: `prepare`, and then `cell` where cells share what it prepared."""
 # tox makes its own PATH from the cell's. PYTHONPATH may hold the caller's folders, and the witness does without it.
 _LEFT_TO_TOX = {"PATH", "PYTHONPATH", "VIRTUAL_ENV"}
 
@@ -40,7 +37,7 @@ def _spare_the_search_for_python(env_conf: Any) -> None:
 @hook
 def tox_add_env_config(env_conf: Any, state: Any) -> None:
     """Makes tox fit to be started many times, and several times at once."""
-    stage = os.environ.get(STAGE)
+    stage = os.environ.get(TOX_STAGE)
     chosen = list(getattr(state.conf.options, "env", None) or ())
     if stage and chosen and env_conf.name not in chosen:
         _spare_the_search_for_python(env_conf)
@@ -51,7 +48,7 @@ def tox_add_env_config(env_conf: Any, state: Any) -> None:
 @hook(tryfirst=True)
 def tox_before_run_commands(tox_env: Any) -> None:
     """Passes the cell's variables to the commands, and says so if the project's own settings would not."""
-    os.environ.pop(STAGE, None)  # it does not hold for a tox that a test starts
+    os.environ.pop(TOX_STAGE, None)  # it does not hold for a tox that a test starts
     passed = tox_env.conf["pass_env"]
     keeps_mask = any(fnmatch.fnmatch(MASK, pattern.upper()) for pattern in passed) or MASK in tox_env.conf["set_env"]
     if not keeps_mask and not running.test:

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 from gpu_matrix.errors import HostError
@@ -45,7 +45,7 @@ class Layer(ABC):
         kept += [name for name, value in variables.items() if value is not None and not name.startswith("GPU_MATRIX_")]
         receipt = {
             "kept": kept,
-            "fields": asdict(self),
+            "fields": {field.name: getattr(self, field.name) for field in fields(self)},
             "added": [(name, entry) for name, entry in entries if entry not in env.get(name, "").split(":")],
             "replaced": {name: env.get(name) for name in variables},
         }

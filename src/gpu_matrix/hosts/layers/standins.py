@@ -5,6 +5,7 @@ import hashlib
 import json
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -52,13 +53,15 @@ def standin_folder(kind: Literal["simulated", "decoy"]) -> Path:
     return folder
 
 
-def standin_variables(kind: Literal["simulated", "decoy"]) -> dict[str, str | None]:
+@functools.cache
+def standin_variables(kind: Literal["simulated", "decoy"]) -> Mapping[str, str | None]:
     """Return the variables that lead EGL's loader to our vendor, and the witness to our nvidia-smi."""
     folder = standin_folder(kind)
     return {EGL_VENDORS: str(folder / EGL_VENDOR_FILE), "GPU_MATRIX_SMI": str(folder / SMI)}
 
 
-def vulkan_variables(kind: Literal["simulated", "decoy"]) -> dict[str, str | None]:
+@functools.cache
+def vulkan_variables(kind: Literal["simulated", "decoy"]) -> Mapping[str, str | None]:
     """Return the variables that give Vulkan's loader our driver alone, and keep its list in the profile's order."""
     driver_file = str(standin_folder(kind) / VULKAN_DRIVER_FILE)
     return {

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from gpu_matrix.hosts.layers.layer import Layer
 from gpu_matrix.paths import SITE, built
+from gpu_matrix.site.variables import EVENTS
 
-EVENTS = "GPU_MATRIX_EVENTS"
 LIBRARY = "libgpu_matrix_witness.so"
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gpu_matrix.config.loading import Config, SessionOrigin
 from gpu_matrix.config.matrix import Suite
 from gpu_matrix.errors import UsageError
-from gpu_matrix.front_ends import SESSION, plain_name
+from gpu_matrix.front_ends import plain_name
 from gpu_matrix.run.harnesses import harness_for
 from gpu_matrix.run.harnesses.sessions import SessionHarness, has_own_environment
 
@@ -31,10 +31,12 @@ def _unused(wanted: str, taken: set[str]) -> str:
     return name
 
 
-def expand_sessions(config: Config) -> Config:
-    """Returns the configuration with a command for each session, named SUITE-SESSION where there are several."""
+def expand_sessions(config: Config, outer_session: str | None = None) -> Config:
+    """Returns the configuration with a command for each session, named SUITE-SESSION where there are several.
+
+    `outer_session` is the nox session that started us, if its command is the suite.
+    """
     config = replace(config, suites={name: _as_command(suite) for name, suite in config.suites.items()})
-    outer_session = os.environ.pop(SESSION, None)
     suites: dict[str, Suite] = {}
     origins: dict[str, SessionOrigin] = {}
     for group, suite in config.suites.items():

@@ -10,9 +10,9 @@ from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.environments import Installer
 from gpu_matrix.run.harnesses.sessions import SessionHarness, ToolCommand
 from gpu_matrix.run.launcher import Invocation
-from gpu_matrix.terms import VARIABLES, Environment
+from gpu_matrix.site.variables import TOX_STAGE, VARIABLES
+from gpu_matrix.terms import Environment
 
-STAGE = "GPU_MATRIX_TOX_STAGE"
 _RUNNING_COMMANDS = {"run", "r", "run-parallel", "p", "legacy", "le"}
 _RUNS_NO_TESTS = {"-h", "--help", "--version", "-n", "--notest", "-b", "--pkg-only", "--showconfig", "-l", "-a"}
 
@@ -63,7 +63,7 @@ class ToxHarness(SessionHarness):
         return (subcommand is None or subcommand in _RUNNING_COMMANDS) and _RUNS_NO_TESTS.isdisjoint(command.options)
 
     def _preparing_env(self) -> Environment:
-        env = self.env | {STAGE: "prepare"}
+        env = self.env | {TOX_STAGE: "prepare"}
         put_first(env, "PYTHONPATH", SITE)
         return env
 
@@ -92,5 +92,5 @@ class ToxHarness(SessionHarness):
 
     def invocation(self, cell: Cell) -> Invocation:
         passed = " ".join([self.env.get(VARIABLES, ""), *self.suite.env])  # even where the caller has the same value
-        env = self.env | {STAGE: "cell", VARIABLES: passed}
+        env = self.env | {TOX_STAGE: "cell", VARIABLES: passed}
         return Invocation(self._run("--skip-pkg-install"), env, self.config.folder)

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from gpu_matrix.hosts.layers.confinement import confine
-from gpu_matrix.hosts.layers.witness import EVENTS
+from gpu_matrix.site.variables import EVENTS
 from gpu_matrix.suites.shared.cuda import allocation
 from gpu_matrix.terms import MASK, ORDER
 

@@ -1,0 +1,60 @@
+"""The stages, as verbs: config -> host -> plan -> run -> journal -> judge -> reports. `run` shows them in order."""
+
+import contextlib
+import functools
+import importlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from gpu_matrix.errors import Cancelled, HostError
+from gpu_matrix.front_ends import take_caller
+from gpu_matrix.options import RunOptions
+from gpu_matrix.pipeline.starting import find_host, load_config
+from gpu_matrix.run.cancellation import Cancellation
+
+
+def run(options: RunOptions, cancellation: Cancellation) -> int:
+    """Runs the suites on this machine, and returns the exit code."""
+    caller = take_caller()
+    config = load_config(options)
+    access = find_host(options, config, meanwhile=functools.partial(_import_later_stages, cancellation))
+
+    from gpu_matrix.pipeline import planning, reporting, running
+    from gpu_matrix.run import folder, header, resumption
+    from gpu_matrix.run.harnesses.expansion import expand_sessions
+
+    options = planning.fix_seed(options)
+    config = expand_sessions(config, caller.session)
+    baseline, durations = reporting.read_baseline(options)
+    plan = planning.plan_cells(options, config, access)
+    planning.check_graphics(access, plan)
+    secrets = running.find_secrets(config)
+    first_record = header.make_header(options, caller, config, access.host, plan, secrets)
+    planning.announce(options, access, plan)
+
+    with folder.claimed(options.out):
+        journal, earlier_durations = resumption.open_journal(options, first_record, plan, running.JUDGE)
+        if baseline:
+            journal.add(baseline)
+        with cancellation.deferred():
+            running.run_cells(options, config, access, journal, secrets, durations | earlier_durations, cancellation)
+            return reporting.judge_and_report(journal.history, options.out, options, cancellation)
+
+
+def _import_later_stages(cancellation: Cancellation) -> None:
+    """This takes about as long as the probe of a simulated host. A signal must not leave a module half made."""
+    with cancellation.deferred():
+        importlib.import_module("gpu_matrix.pipeline.running")
+    cancellation.check()
+
+
+@contextlib.contextmanager
+def no_stale_reports(out: Path) -> Iterator[None]:
+    """If the host or a signal stops the code inside, keeps the earlier run in `out` from passing for this one."""
+    try:
+        yield
+    except (HostError, Cancelled, OSError) as error:
+        from gpu_matrix.pipeline.reporting import replace_stale_reports
+
+        replace_stale_reports(out, str(error))
+        raise
