@@ -106,7 +106,7 @@ def _add_comparing(parser: argparse.ArgumentParser) -> None:
 def _define_run(parser: argparse.ArgumentParser) -> None:
     """Run suites under chosen masks and report."""
     parser.set_defaults(options_type=options.RunOptions)
-    parser.epilog = "With `-- COMMAND` at the end, that is the suite. `-- -k x` adds arguments to the pytest suites."
+    parser.epilog = "With `-- COMMAND` at the end, that is the suite. `-- -k x` adds arguments for pytest."
     add = parser.add_argument
     _add_planning(parser)
     _add_out(parser)

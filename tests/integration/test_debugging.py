@@ -45,3 +45,46 @@ def test_report_applies_a_new_known_entry_without_a_rerun(project):
 
     project.matrix(other=suite)
     assert "none of this run's suites" in project.call("report", "gpu-matrix-report", "-c", "matrix.yaml").err
+
+
+def test_exec_runs_a_follow_up_by_its_id(project):
+    project.program(
+        "import kit; print(len(kit.egl_devices()), os.environ.get('PYGLET_HEADLESS_DEVICE'))", "simulated:pair"
+    )
+    assert project.call("exec", "--cell", "s.index-0.again-2").out == "3 None\n"
+    assert project.call("exec", "--cell", "s.index-0.pinned.again-1").out == "3 1\n"
+    assert project.call("exec", "--cell", "s.index-0.confined").out.split()[0] == "1"
+    assert "no cell 's.index-9'" in project.call("exec", "--cell", "s.index-9.pinned").err
+
+
+def test_a_file_that_cannot_be_collected_is_known_by_its_name_and_hides_no_other(project):
+    project.write("test_good.py", "def test_it(): pass")
+    project.write("test_old.py", "import absent")
+    known = [{"test": "test_old.py", "reason": "reported"}]
+    suite = {"pytest": ["--continue-on-collection-errors"], "masks": ["0"], "follow_ups": 0, "known": known}
+    project.matrix("simulated:single", s=suite)
+    done = project.run()
+    assert done.code == 0, done.out
+    assert done.finding["known_reason"] == "reported"
+
+    project.write("test_recent.py", "import absent")
+    assert project.run().code == 1
+
+
+def test_a_test_that_gives_up_with_xfail_under_one_spelling_depends_on_the_mask(project):
+    tests = """
+        import os, pytest
+
+        def test_gives_up():
+            if os.environ["CUDA_VISIBLE_DEVICES"].startswith("GPU-"):
+                pytest.xfail("no context")
+
+        @pytest.mark.xfail
+        def test_marked():
+            assert os.environ["CUDA_VISIBLE_DEVICES"] == "0"
+    """
+    project.tests(tests, "simulated:single")
+    done = project.run("--cell", "s.index-0", "--cell", "s.uuid-0")
+    assert done.finding["kind"] == "mask-dependent"
+    assert done.finding["tests"] == ["test_it.py::test_gives_up"]
+    assert "no context" in done.finding["message"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import FAULTS, PYGLET_TEST
+from support import FAULTS, PYGLET_TEST, exhaustive
 
 ONE_CELL = "--host simulated:pair --cell command.index-0"
 """On this host the mask 0 hides the GPU behind EGL device 0."""
@@ -83,6 +83,19 @@ def test_nox_sessions_are_installed_once_and_a_finding_names_the_one_that_has_it
     assert installs(project) == ["3", "4"]
     assert done.finding["tests"] == ["test_it.py::test_renders"]
     assert done.finding["sessions"] == ["tests(release='3')"]
+
+
+@pytest.mark.parametrize("suite", [{"nox": "tests(release='4')"}, exhaustive({"tox": "new"})], ids=["nox", "tox"])
+def test_arguments_for_pytest_become_a_sessions_posargs(project, suite):
+    project.write("test_it.py", f"{TESTS}\n    def test_unasked(): assert False")
+    project.write("noxfile.py", NOXFILE.replace("RUN", "session.run"))
+    project.write("tox.ini", TOX_INI)
+    project.matrix("simulated:pair", s=suite | {"masks": ["0"]})
+    done = project.run("--", "-k", "renders")
+    assert done.code == 0, done.out
+    assert "1 passed, 1 deselected" in done.log()
+    debugged = project.call("exec", "--cell", "s.index-0", "--", "-k", "unasked")
+    assert "1 failed, 1 deselected" in debugged.out + debugged.err
 
 
 @pytest.mark.exhaustive

@@ -1,14 +1,18 @@
 """Finds the cell that `gpu-matrix exec --cell ID` names, and what its suite would run there."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import HostError, UsageError
 from gpu_matrix.hosts.access import HostAccess
+from gpu_matrix.judge.neighbours import confined, pinned
 from gpu_matrix.options import ExecOptions, Planning, are_pytest_arguments
 from gpu_matrix.pipeline.planning import plan_cells, read_config
 from gpu_matrix.pipeline.starting import find_host
+from gpu_matrix.plan.cell import Cell
+from gpu_matrix.renderers import EVERY_SELECTOR
 from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.environments import Installer
 from gpu_matrix.run.harnesses import harness_for
@@ -31,6 +35,22 @@ def _read_config(options: ExecOptions, cell_id: str, *, has_command: bool) -> Co
     return config
 
 
+def _cell_named(cell_id: str, planning: Planning, config: Config, access: HostAccess) -> Cell:
+    """Returns a cell that a plan could have, or a follow-up that repeats, pins or confines one."""
+    try:
+        [cell] = plan_cells(replace(planning, cells=(cell_id,)), config, access).cells
+    except UsageError:
+        parent_id, _, change = cell_id.rpartition(".")
+        if not re.fullmatch(r"again-[0-9]+|pinned|confined", change):
+            raise
+        cell = _cell_named(parent_id, planning, config, access)
+        if change == "pinned" and cell.gpus:
+            return pinned(cell, EVERY_SELECTOR)
+        if change == "confined":
+            return confined(cell)
+    return cell
+
+
 def launch_of_cell(
     options: ExecOptions, cell_id: str, cancellation: Cancellation, announce: Callable[[str], None]
 ) -> tuple[HostAccess, Launch]:
@@ -39,16 +59,16 @@ def launch_of_cell(
         raise UsageError("a cell has its own mask, so --cell cannot go with --mask or --slot")
     has_command = bool(options.command) and not are_pytest_arguments(options.command)
     config = _read_config(options, cell_id, has_command=has_command)
-    planning = Planning(config=options.config, host=options.host, cells=(cell_id,))
+    planning = Planning(config=options.config, host=options.host)
     access = find_host(planning, config)
-    [cell] = plan_cells(planning, config, access).cells
+    cell = _cell_named(cell_id, planning, config, access)
     if cell.not_covered:
         raise HostError(f"{cell.id} {cell.not_covered}")
 
     harness = harness_for(cell.suite, config, access.environment)
     harness.prepare(Installer(config.folder, cancellation, announce))
     invocation = harness.invocation(cell)
-    command = options.command if has_command else (*invocation.command, *options.command)
+    command = options.command if has_command else harness.with_arguments(invocation.command, options.command)
     launch = Launch(
         replace(invocation, command=command),
         cell,

@@ -61,21 +61,6 @@ class Config:
         wanted = names or [name for name, suite in suites.items() if everything or suite.default]
         return replace(self, suites={name: suite for name, suite in suites.items() if name in wanted})
 
-    def with_pytest_arguments(self, arguments: Sequence[str]) -> "Config":
-        """Add arguments to the chosen pytest suites: the user's own, or the shipped ones if there are no others."""
-        candidates = {name: suite for name, suite in self.suites.items() if suite.runs_pytest and not suite.expect}
-        own = {name: suite for name, suite in candidates.items() if not suite.shipped}
-        if not candidates:
-            raise UsageError(
-                f"{arguments[0]!r} after `--` is an argument for pytest, and no chosen suite of {self.source.name} "
-                "runs pytest. Give a whole command, as in: -- pytest -k name"
-            )
-        changed = {}
-        for name, suite in (own or candidates).items():
-            key = "command" if suite.pytest is None else "pytest"
-            changed[name] = suite.model_copy(update={key: (*getattr(suite, key), *arguments)})
-        return replace(self, suites=self.suites | changed)
-
 
 def from_document(source: Document, file: Path | None = None) -> Config:
     """Validate a document, and choose its default suites."""

@@ -102,6 +102,8 @@ class Result:
     skip_reasons: dict[str, str] = field(default_factory=dict)
     skipped_files: dict[str, str] = field(default_factory=dict)
     """Why each file or folder was skipped as it was imported."""
+    uncollected_files: tuple[str, ...] = ()
+    """The files that could not be collected, if that is what failed outside the tests."""
     gpus_needed: dict[str, int] = field(default_factory=dict)
     """By test, what its `gpus` marker says."""
     fixture_users: dict[str, list[str]] = field(default_factory=dict)

@@ -76,6 +76,7 @@ def weigh(host: Host, policy: SuitePolicy, cell: Cell, observation: Observation)
         left_out=session.left_out,
         skip_reasons=session.messages_of("skipped"),
         skipped_files=session.skipped_files,
+        uncollected_files=decision.uncollected_files,
         gpus_needed=session.gpus_needed,
         fixture_users=dict(session.fixture_users),
         fact_sources={name: sorted(by_test) for name, by_test in session.facts.items()},

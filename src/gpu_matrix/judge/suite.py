@@ -1,5 +1,6 @@
 """Judges one suite: where its contexts landed, then what its other failures follow."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from gpu_matrix.judge.attribution import Unexplained, unexplained_outcomes
 from gpu_matrix.judge.dependence import skips
 from gpu_matrix.judge.dependence.advice import Advice, advise
 from gpu_matrix.judge.dependence.device_order import ORDER_FIX, evidence_of_an_order_fault
-from gpu_matrix.judge.dependence.diagnosis import diagnose, following
+from gpu_matrix.judge.dependence.diagnosis import Diagnosis, diagnose, following
 from gpu_matrix.judge.dependence.explanation import account_of, cells_of
 from gpu_matrix.judge.dependence.explanation import finding_of as finding_of_series
 from gpu_matrix.judge.dependence.facts import fact_series
@@ -127,16 +128,28 @@ class _SuiteJudge:
             self._never_masked.append(never_masked)
             self.verdict.requests += never_masked.requests()
 
+    def _known_reason(self, series: Series, test: str, diagnosis: Diagnosis) -> str | None:
+        """A failure to collect is known by its files' names, if every one of them is."""
+        reason_for = functools.partial(self.verdict.known.reason_for, diagnosis.kind, axis=diagnosis.axis)
+        if test != WHOLE_CELL:
+            return reason_for([test])
+        if series.fact or not all(ran.result.uncollected_files for ran in series.odd):
+            return reason_for([])
+        reasons = [reason_for([file]) for ran in series.odd for file in ran.result.uncollected_files]
+        if None in reasons:
+            return None
+        return "; ".join(dict.fromkeys(map(str, reasons)))
+
     def _take(self, series: Series, advice: Advice, *, asks: bool = True) -> None:
         """Files a series under its diagnosis, with its known tests apart from the others."""
         diagnosis = advice.diagnosis
         tests_by_reason: dict[str | None, list[str]] = defaultdict(list)
         for test in series.tests or (WHOLE_CELL,):
-            names = [test] if test != WHOLE_CELL else []
-            reason = self.verdict.known.reason_for(diagnosis.kind, names, axis=diagnosis.axis)
+            reason = self._known_reason(series, test, diagnosis)
             if diagnosis.kind == "always-fails" and not reason and test in series.example.result.met_our_variables:
+                subject = "the command" if test == WHOLE_CELL else test
                 self.verdict.problems.append(
-                    f"{test if names else 'the command'} fails on the variables that gpu-matrix adds to a child's "
+                    f"{subject} fails on the variables that gpu-matrix adds to a child's "
                     "environment, so it was not tested. With GPU_MATRIX_KEPT= in that environment, nothing is added"
                 )
             else:

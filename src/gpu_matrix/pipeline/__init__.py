@@ -21,10 +21,9 @@ def run(options: RunOptions, cancellation: Cancellation) -> int:
 
     from gpu_matrix.pipeline import planning, reporting, running
     from gpu_matrix.run import folder, header, resumption
-    from gpu_matrix.run.harnesses.expansion import expand_sessions
 
     options = planning.fix_seed(options)
-    config = expand_sessions(config, caller.session)
+    config = planning.settle_suites(options, config, caller.session)
     baseline, durations = reporting.read_baseline(options)
     plan = planning.plan_cells(options, config, access)
     planning.check_graphics(access, plan)

@@ -7,20 +7,29 @@ from typing import TypeVar
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import HostError
 from gpu_matrix.hosts.access import HostAccess
-from gpu_matrix.options import Planning, RunOptions
+from gpu_matrix.options import Planning, RunOptions, are_pytest_arguments
 from gpu_matrix.pipeline.starting import load_config
 from gpu_matrix.plan.planner import Choices, Plan, make_plan
 from gpu_matrix.report.terminal import say
 from gpu_matrix.report.text import describe_host
+from gpu_matrix.run.harnesses.arguments import with_pytest_arguments
 from gpu_matrix.run.harnesses.expansion import expand_sessions
 from gpu_matrix.run.resumption import earlier_seed
 
 _Options = TypeVar("_Options", bound=Planning)
 
 
+def settle_suites(options: Planning, config: Config, outer_session: str | None = None) -> Config:
+    """Returns a suite for each nox session and tox environment, and gives them any arguments for pytest."""
+    config = expand_sessions(config, outer_session)
+    if are_pytest_arguments(options.command):
+        return with_pytest_arguments(config, options.command)
+    return config
+
+
 def read_config(options: Planning) -> Config:
-    """Returns the chosen suites, with one for each nox session and tox environment."""
-    return expand_sessions(load_config(options))
+    """Returns the chosen suites, as they will run."""
+    return settle_suites(options, load_config(options))
 
 
 def fix_seed(options: _Options) -> _Options:

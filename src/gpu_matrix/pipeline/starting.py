@@ -10,10 +10,8 @@ from gpu_matrix.options import Planning, are_pytest_arguments
 
 def load_config(options: Planning) -> Config:
     """Returns the configuration, narrowed to the chosen suites."""
-    if are_pytest_arguments(options.command):
-        config = load(options.config).choose(options.suites, everything=options.all_suites)
-        return config.with_pytest_arguments(options.command)
-    return load(options.config, options.command).choose(options.suites, everything=options.all_suites)
+    command = () if are_pytest_arguments(options.command) else options.command
+    return load(options.config, command).choose(options.suites, everything=options.all_suites)
 
 
 def find_host(options: Planning, config: Config, meanwhile: Meanwhile = None) -> HostAccess:

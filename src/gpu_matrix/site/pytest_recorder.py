@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from .events import LONGEST_MESSAGE, naming_python, record
-from .pytest_scopes import FIXTURES_ATTRIBUTE
+from .pytest_scopes import FIXTURES_ATTRIBUTE, GAVE_UP_ATTRIBUTE
 
 
 def _reason(report: Any) -> str:
@@ -30,7 +30,8 @@ def _outcome(report: Any) -> str | None:
         return "failed"
     if hasattr(report, "context"):  # a subtest, whose test is still to report
         return None
-    if report.when == "call" and (report.passed or (report.skipped and hasattr(report, "wasxfail"))):
+    failed_as_marked = report.skipped and hasattr(report, "wasxfail") and not hasattr(report, GAVE_UP_ATTRIBUTE)
+    if report.when == "call" and (report.passed or failed_as_marked):
         return "passed"
     if report.skipped:
         return "skipped"

@@ -15,6 +15,8 @@ from .touches import helpers_that_read, touch
 
 FIXTURES_ATTRIBUTE = "gpu_matrix_fixtures"
 """Set on a teardown report, which xdist carries to its controller."""
+GAVE_UP_ATTRIBUTE = "gpu_matrix_gave_up"
+"""Set on the report of a test that called `pytest.xfail()`. Unlike the mark, that is a skip by another name."""
 
 
 def _is_made_by(helper: ModuleType, name: str, value: object) -> bool:
@@ -117,5 +119,7 @@ class Scopes:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
         outcome = yield
+        if call.excinfo and isinstance(call.excinfo.value, pytest.xfail.Exception) and outcome.excinfo is None:
+            setattr(outcome.get_result(), GAVE_UP_ATTRIBUTE, True)
         if call.when == "teardown" and self._used and outcome.excinfo is None:
             setattr(outcome.get_result(), FIXTURES_ATTRIBUTE, self._used)

@@ -48,6 +48,7 @@ class Session:
     """The first file that was skipped, and the first that could not be collected."""
     skipped_files: dict[str, str] = field(default_factory=dict)
     """Why each file or folder was skipped as it was imported."""
+    uncollected_files: list[str] = field(default_factory=list)
     left_out: int = 0
     facts: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     """By name, then by test."""
@@ -75,6 +76,8 @@ class Session:
             self.collection.setdefault(event.outcome, event)
             if event.outcome == "skipped" and event.test:
                 self.skipped_files[event.test] = event.message
+            elif event.outcome == "failed":
+                self.uncollected_files.append(event.test or WHOLE_CELL)
         elif isinstance(event, SessionStart):
             self.runner = event.runner
 

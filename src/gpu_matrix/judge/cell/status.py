@@ -33,6 +33,7 @@ class Decision:
     """Something failed that no test accounts for, such as a crash at exit."""
     gaps: tuple[str, ...] = ()
     """What a cell that failed also left untested."""
+    uncollected_files: tuple[str, ...] = ()
 
 
 def _abrupt_end(observation: Observation, session: Session) -> Decision | None:
@@ -61,7 +62,7 @@ def _failure(observation: Observation, session: Session) -> Decision | None:
         return None
     if problem := session.collection.get("failed"):
         reason = f"could not collect {problem.test}: {cause_in(problem.message).removeprefix('E ').strip()}"
-        return Decision("failed", reason, outside_tests=True)
+        return Decision("failed", reason, outside_tests=True, uncollected_files=tuple(session.uncollected_files))
     if failed := list(session.outcomes.values()).count("failed"):
         return Decision("failed", f"{failed} of {len(session.outcomes)} tests failed")
     reason = f"exit code {ending.code}"

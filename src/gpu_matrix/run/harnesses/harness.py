@@ -1,7 +1,7 @@
 """What every harness does: prepare its suite once, then give the command for each cell."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from gpu_matrix.config.loading import Config
 from gpu_matrix.paths import PACKAGE, assign
@@ -35,6 +35,15 @@ class Harness(ABC):
     @abstractmethod
     def invocation(self, cell: Cell) -> Invocation:
         """Returns what to start for a cell. Several cells run at once, so it must install nothing."""
+
+    @property
+    def takes_pytest_arguments(self) -> bool:
+        """Whether `run -- -k x` is meant for this suite."""
+        return self.suite.runs_pytest
+
+    def with_arguments(self, command: Sequence[str], arguments: Sequence[str]) -> tuple[str, ...]:
+        """Returns one of this suite's commands with more arguments for its tests."""
+        return (*command, *arguments)
 
     def _follows_the_caller(self) -> bool:
         """The suite means the programs of the caller's active environment, and not those beside gpu-matrix."""

@@ -100,6 +100,16 @@ class SessionHarness(Harness):
         installer.announce(f"{self.name}: preparing its environment with {self.tool}")
         self._install(installer)
 
+    @property
+    def takes_pytest_arguments(self) -> bool:
+        return True
+
+    def with_arguments(self, command: Sequence[str], arguments: Sequence[str]) -> tuple[str, ...]:
+        """They become the session's posargs."""
+        if self.command.posargs or not arguments:
+            return (*command, *arguments)
+        return (*command, "--", *arguments)
+
     def _preparing_env(self) -> Environment:
         """Returns the environment for the tool when it is not running a cell."""
         return self.env
