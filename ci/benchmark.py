@@ -14,11 +14,14 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 
 from suite_benchmarks import judging, learning, selection, selection_peers
 from timing import GPUS, HOST, Cost, medians, timed, write_matrix
 
+CTEST = str(metadata.distribution("cmake").locate_file("cmake/data/bin/ctest"))
+"""The `ctest` on PATH is a Python script that starts this one, which would add a tenth of a second to CTest's time."""
 Task = tuple[str, list[str]]
 """A mask and a command."""
 
@@ -63,7 +66,7 @@ def write_peers(folder: Path, tasks: list[Task]) -> dict[str, Callable[[], Cost]
     write_ctest_files(folder, tasks)
     commands = {
         "gpu-matrix": ["gpu-matrix", "run", "--jobs", str(GPUS)],
-        "CTest": ["ctest", f"-j{GPUS}", "--resource-spec-file", "gpus.json"],
+        "CTest": [CTEST, f"-j{GPUS}", "--resource-spec-file", "gpus.json"],
         "tox p": ["tox", "p", "-p", str(GPUS)],
         "nox -j": ["nox", "-j", str(GPUS)],
     }
