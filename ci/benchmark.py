@@ -7,12 +7,14 @@ import itertools
 import json
 import os
 import random
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -22,6 +24,7 @@ from timing import GPUS, HOST, Cost, medians, timed, write_matrix
 
 CTEST = str(metadata.distribution("cmake").locate_file("cmake/data/bin/ctest"))
 """The `ctest` on PATH is a Python script that starts this one, which would add a tenth of a second to CTest's time."""
+FIRST_RUNS = 9
 Task = tuple[str, list[str]]
 """A mask and a command."""
 
@@ -73,6 +76,19 @@ def write_peers(folder: Path, tasks: list[Task]) -> dict[str, Callable[[], Cost]
     return {name: partial(timed, command, folder) for name, command in commands.items()}
 
 
+def first_runs(folder: Path, contenders: Mapping[str, Callable[[], Cost]]) -> None:
+    """Measure runs that know no durations. Which of two cells ends first can change the order, so each is shown."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(FIRST_RUNS):
+        for name, run in contenders.items():
+            for earlier in ("gpu-matrix-report", "Testing"):
+                shutil.rmtree(folder / earlier, ignore_errors=True)
+            times[name].append(run().seconds)
+    for name, seconds in times.items():
+        each = " ".join(f"{one:.2f}" for one in sorted(seconds))
+        print(f"  {name:11} first runs: median {statistics.median(seconds):.2f} s, of {each}")
+
+
 def schedule(folder: Path) -> None:
     """Measure how near each runner comes to the busiest GPU's total."""
     draw = random.Random(0)
@@ -84,13 +100,11 @@ def schedule(folder: Path) -> None:
     write_matrix(folder, {f"c{n}": {"command": command, "masks": [mask]} for n, (mask, command) in enumerate(tasks)})
     contenders = write_peers(folder, tasks)
     ideal = max(load.values())
-    first = medians(1, **contenders)  # this also gives gpu-matrix and CTest their durations, and tox its environments
     print(f"\n24 cells on 8 GPUs. The busiest GPU's total is {ideal} s.")
+    first_runs(folder, {name: contenders[name] for name in ("gpu-matrix", "CTest")})
+    medians(1, **contenders)  # this gives gpu-matrix and CTest their durations, and tox its environments
     for name, cost in medians(3, **contenders).items():
-        print(
-            f"  {name:11} {cost.seconds:6.2f} s = {cost.seconds / ideal:.3f} x ideal (first run "
-            f"{first[name].seconds:.2f} s)"
-        )
+        print(f"  {name:11} later runs: {cost.seconds:.2f} s = {cost.seconds / ideal:.3f} x ideal")
 
 
 def overhead(folder: Path) -> None:
