@@ -43,7 +43,8 @@ def run(options: RunOptions, cancellation: Cancellation) -> int:
 def _import_later_stages(cancellation: Cancellation) -> None:
     """This takes about as long as the probe of a simulated host. A signal must not leave a module half made."""
     with cancellation.deferred():
-        importlib.import_module("gpu_matrix.pipeline.running")
+        for stage in ("planning", "running", "reporting"):
+            importlib.import_module(f"{__name__}.{stage}")
     cancellation.check()
 
 

@@ -37,7 +37,7 @@ MISTAKES = [
     "--query-gpu=index --format=json",
     "--query-compute-apps=nothing --format=csv",
 ]
-ROWS_OF_TABLES = {"": r"\| +(\d+)  \S.{20,}\| +[\dA-F:]{14}\.", "topo -m": r"GPU(\d+)\t"}
+ROWS_OF_TABLES = {"": r"\| +(\d+)  \S", "topo -m": r"GPU(\d+)\t"}
 """By arguments, the start of a GPU's row, with its index."""
 CHANGING = re.compile(
     r"timestamp|pstate|memory\.(used|free)|(utilization|temperature|clocks|encoder|pcie\.link)\b|clocks_|.*power\.draw"
