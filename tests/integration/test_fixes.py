@@ -146,3 +146,9 @@ def test_a_native_renderer_is_known_by_the_file_that_made_the_context(project, f
     done = project.run()
     assert fix in done.finding["fix"]
     assert re.findall(r"With (\w+)", done.finding["message"]) == pinned
+
+
+def test_egl_index_needs_no_folder_to_write_to(project):
+    """A production job's container may be read-only."""
+    source = "import tempfile, gpu_matrix; tempfile.tempdir = '/no/such/folder'; print(gpu_matrix.egl_index())"
+    assert project.python(source, "--host", "simulated:pair", "--mask", "0").out == "1\n"

@@ -1,6 +1,6 @@
 """The probe: a short-lived process that loads the driver, so that gpu-matrix never has to.
 
-It reads a request as JSON on stdin and writes its answers as JSON on stdout; probe_client.py types both.
+Its argument is a request as JSON, and it writes its answers as JSON on stdout; probe_client.py types both.
 It runs in users' own Pythons too, so it imports the standard library only, and nothing of gpu-matrix.
 """
 
@@ -427,8 +427,8 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    """Answer the request on stdin."""
-    request = json.load(sys.stdin)
+    """Answer the request that is the argument."""
+    request = json.loads(sys.argv[1])
     with open(os.dup(sys.stdout.fileno()), "w") as answer_file:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # drivers print
         json.dump(answer(request), answer_file)

@@ -94,19 +94,15 @@ def _gpu(described: dict[str, Any]) -> Gpu:
 
 def _output_of_probe(env: Environment, request: Mapping[str, object], meanwhile: Meanwhile) -> tuple[str, str]:
     """Return what the probe wrote to stdout and to stderr."""
-    with tempfile.TemporaryFile("w+") as request_file:  # a pipe would not end until we had done the other work
-        json.dump(request, request_file)
-        request_file.seek(0)
-        probe = subprocess.Popen(
-            [sys.executable, "-I", "-S", str(PROBE)],
-            env=env,
-            stdin=request_file,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
-        )
-    with probe:
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", str(PROBE), json.dumps(request)],
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+    ) as probe:
         try:
             if meanwhile:
                 meanwhile()
