@@ -135,7 +135,8 @@ class _SuiteJudge:
             return reason_for([test])
         if series.fact or not all(ran.result.uncollected_files for ran in series.odd):
             return reason_for([])
-        reasons = [reason_for([file]) for ran in series.odd for file in ran.result.uncollected_files]
+        files = dict.fromkeys(file for ran in series.odd for file in ran.result.uncollected_files)
+        reasons = [reason_for([file]) for file in files]
         if None in reasons:
             return None
         return "; ".join(dict.fromkeys(map(str, reasons)))

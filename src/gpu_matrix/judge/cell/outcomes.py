@@ -44,11 +44,11 @@ class Session:
     outcomes: dict[str, TestOutcome] = field(default_factory=dict)
     messages: dict[str, str] = field(default_factory=dict)
     """Why each test failed or was skipped."""
-    collection: dict[TestOutcome, CollectionProblem] = field(default_factory=dict)
-    """The first file that was skipped, and the first that could not be collected."""
+    first_skip_at_import: CollectionProblem | None = None
     skipped_files: dict[str, str] = field(default_factory=dict)
     """Why each file or folder was skipped as it was imported."""
-    uncollected_files: list[str] = field(default_factory=list)
+    uncollected_files: dict[str, str] = field(default_factory=dict)
+    """Why each file could not be collected."""
     left_out: int = 0
     facts: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     """By name, then by test."""
@@ -73,13 +73,17 @@ class Session:
             self.waiting.update(dict.fromkeys(event.tests))
             self.left_out = max(self.left_out, event.left_out)
         elif isinstance(event, CollectionProblem):
-            self.collection.setdefault(event.outcome, event)
-            if event.outcome == "skipped" and event.test:
-                self.skipped_files[event.test] = event.message
-            elif event.outcome == "failed":
-                self.uncollected_files.append(event.test or WHOLE_CELL)
+            self._take_collection_problem(test, event)
         elif isinstance(event, SessionStart):
             self.runner = event.runner
+
+    def _take_collection_problem(self, file: str, event: CollectionProblem) -> None:
+        if event.outcome == "failed":
+            self.uncollected_files.setdefault(file, event.message)
+        elif event.outcome == "skipped":
+            self.first_skip_at_import = self.first_skip_at_import or event
+            if file != WHOLE_CELL:
+                self.skipped_files[file] = event.message
 
     def _take_outcome(self, test: str, event: TestPhaseEnded) -> None:
         if self.outcomes.get(test) == "failed":

@@ -60,8 +60,9 @@ def _failure(observation: Observation, session: Session) -> Decision | None:
     ending = observation.ending
     if ending.code == 0 or (session.runner and ending.code == NO_TESTS_CODE):
         return None
-    if problem := session.collection.get("failed"):
-        reason = f"could not collect {problem.test}: {cause_in(problem.message).removeprefix('E ').strip()}"
+    if session.uncollected_files:
+        file, message = next(iter(session.uncollected_files.items()))
+        reason = f"could not collect {file}: {cause_in(message).removeprefix('E ').strip()}"
         return Decision("failed", reason, outside_tests=True, uncollected_files=tuple(session.uncollected_files))
     if failed := list(session.outcomes.values()).count("failed"):
         return Decision("failed", f"{failed} of {len(session.outcomes)} tests failed")
@@ -101,7 +102,7 @@ def _why_no_test_passed(session: Session) -> str | None:
         return None
     if session.messages:
         return f"all tests were skipped ({next(iter(session.messages.values()))})"
-    if skipped := session.collection.get("skipped"):
+    if skipped := session.first_skip_at_import:
         return f"all tests were skipped ({skipped.test}: {skipped.message})"
     return f"{session.runner} ran no tests"
 
