@@ -19,22 +19,10 @@ VARYING = [
 PREAMBLE = """
 import ctypes, json, os, subprocess, sys, time, warnings
 import kit, pynvml as nvml
+from gpu_matrix.suites.conformance.getters import answer_of as answer, ask_getters
 warnings.simplefilter("ignore")
 nvml.nvmlInit()
 gpus = [nvml.nvmlDeviceGetHandleByIndex(index) for index in range(nvml.nvmlDeviceGetCount())]
-
-def plain(value):
-    if isinstance(value, ctypes.Structure):
-        return {name: plain(getattr(value, name)) for name, *_ in value._fields_}
-    if isinstance(value, (list, tuple, ctypes.Array)):
-        return [plain(each) for each in value[:4]]
-    return value
-
-def answer(call, *arguments):
-    try:
-        return plain(call(*arguments))
-    except nvml.NVMLError as error:
-        return f"error: {error}"
 
 def listed(getter):
     return [[index, row.pid, row.usedGpuMemory >> 20] for index, gpu in enumerate(gpus) for row in getter(gpu)]
@@ -64,7 +52,7 @@ def test_every_recorded_getter_answers_or_refuses_as_the_h100_did(watcher):
 
 def test_every_getter_that_takes_an_argument_answers_or_refuses_as_the_h100_did(watcher):
     recorded = json.loads((PACKAGE / "suites/conformance/h100.json").read_text())["getters"]
-    source = "from gpu_matrix.suites.conformance.getters import ask_getters; show(ask_getters(gpus[0]))"
+    source = "show(ask_getters(gpus[0]))"
     [answers] = shown(watcher, source, simulated(RECORDED_GPU))
     for call, value in answers.items():
         if recorded[call] == "varies" and not str(value).startswith("error"):

@@ -9,7 +9,7 @@ import pynvml
 import pytest
 
 from gpu_matrix.suites.conformance.cards import H100, Card, read_cards
-from gpu_matrix.suites.conformance.observing import OURS, observe
+from gpu_matrix.suites.conformance.observing import OURS, Answer, observe
 from gpu_matrix.terms import ANSWER_PREFIX
 
 
@@ -36,7 +36,7 @@ def numbered(unmasked: list[str]) -> list[str]:
 
 
 @pytest.fixture
-def answer(record_property: Callable[[str, object], None], cards: dict[str, Card]) -> Callable[[str, Any], None]:
+def answer(record_property: Callable[[str, object], None], cards: dict[str, Card]) -> Answer:
     """Give a way to put an answer in the file that is sent back. A UUID in it becomes the GPU's NVML index."""
 
     def anonymous(quoted_uuid: re.Match[str]) -> str:
@@ -50,7 +50,7 @@ def answer(record_property: Callable[[str, object], None], cards: dict[str, Card
 
 
 @pytest.fixture
-def expect_none(cards: dict[str, Card], answer: Callable[[str, Any], None]) -> Callable[[str, Collection[str]], None]:
+def expect_none(cards: dict[str, Card], answer: Answer) -> Answer:
     """Give a way to state differences from the simulation. They fail only the card and driver that it imitates."""
     branch = pynvml.nvmlSystemGetDriverVersion().partition(".")[0]
     is_imitated = cards[OURS[0]].name == H100["card"] and H100["driver"].startswith(f"{branch}.")

@@ -3,7 +3,7 @@
 import ctypes
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pynvml
@@ -41,7 +41,7 @@ _ARGUMENTS: dict[str, list[range]] = {
 }
 """By what follows nvmlDeviceGet in its name, the values of each of a getter's enumerations in nvml.h."""
 _FIELDS = (*range(1, 7), 74, 76, 82, 83, 94, 95, *range(142, 146), *range(185, 197), 230, 269)
-"""The NVML_FI_DEV_ numbers that the simulation answers, by number because older releases lack some of the names."""
+"""The NVML_FI_DEV_ fields of h100.json, by number because older releases lack some of the names."""
 
 
 def _plain(value: Any) -> Any:
@@ -50,6 +50,14 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple | ctypes.Array):
         return [_plain(each) for each in value[:LONGEST_LIST]]
     return value
+
+
+def answer_of(getter: Callable[..., Any], *arguments: Any) -> Any:
+    """Return what a function of nvidia-ml-py answers, as JSON can hold it, or else its refusal."""
+    try:
+        return _plain(getter(*arguments))
+    except pynvml.NVMLError as error:
+        return f"{REFUSAL}{error}"
 
 
 def _questions() -> Iterator[tuple[str, tuple[int, ...]]]:
@@ -66,9 +74,7 @@ def ask_getters(handle: Any) -> dict[str, Any]:
         for getter, arguments in _questions():
             call = f"{getter}({','.join(map(str, arguments))})"
             try:
-                answers[call] = _plain(getattr(pynvml, f"nvmlDeviceGet{getter}")(handle, *arguments))
-            except pynvml.NVMLError as error:
-                answers[call] = f"{REFUSAL}{error}"
+                answers[call] = answer_of(getattr(pynvml, f"nvmlDeviceGet{getter}"), handle, *arguments)
             except (AttributeError, TypeError):  # an older release lacks it, or wants the outputs passed in
                 continue
     for field in pynvml.nvmlDeviceGetFieldValues(handle, list(_FIELDS)):

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from gpu_matrix.site.variables import EVENTS
 from gpu_matrix.suites.shared.cuda import allocation
 from gpu_matrix.terms import MASK, ORDER
 
+Answer = Callable[[str, Any], None]
+"""Takes a question and its answer, for the file that is sent back."""
 OBSERVER = Path(__file__).with_name("observer.py")
 OURS = allocation()
 

@@ -6,16 +6,13 @@ Each test states the driver's answer before it compares it, so that a failure sa
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable
-from typing import Any
 
 import pytest
 
 from gpu_matrix.suites.conformance.cards import Card
-from gpu_matrix.suites.conformance.observing import OURS, needs_two_gpus, observe
+from gpu_matrix.suites.conformance.observing import OURS, Answer, needs_two_gpus, observe
 from gpu_matrix.terms import CROSSING_QUESTION, MASK, ORDER
 
-Answer = Callable[[str, Any], None]
 INVALID_DEVICE = "CUDA_ERROR_INVALID_DEVICE"
 CROSSINGS = (INVALID_DEVICE, "copy", "blank")
 """All that a profile's `cross_gpu_interop` can stand for."""

@@ -4,7 +4,7 @@ Another card, or another branch of the driver, is not expected to. Its differenc
 """
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pynvml
@@ -12,10 +12,9 @@ import pytest
 
 from gpu_matrix.suites.conformance.cards import H100, Card
 from gpu_matrix.suites.conformance.getters import REFUSAL, ask_getters
-from gpu_matrix.suites.conformance.observing import OURS, needs_two_gpus, observe
+from gpu_matrix.suites.conformance.observing import OURS, Answer, needs_two_gpus, observe
 from gpu_matrix.terms import MASK
 
-Answer = Callable[[str, Any], None]
 THE_SAME_ON_EVERY_CARD = (
     "MAX_THREADS_PER_BLOCK",
     "MAX_BLOCK_DIM_X",

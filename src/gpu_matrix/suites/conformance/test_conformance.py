@@ -5,7 +5,6 @@ The observers are given masks that name any GPU, but they make contexts only ins
 
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import pynvml
 import pytest
 
 from gpu_matrix.suites.conformance.cards import Card
-from gpu_matrix.suites.conformance.observing import OURS, observe
+from gpu_matrix.suites.conformance.observing import OURS, Answer, observe
 from gpu_matrix.terms import MASK, ORDER
 
 CASES = json.loads(Path(__file__).with_name("recording.json").read_text())["cases"]
@@ -68,7 +67,7 @@ def expected_list(case: dict[str, Any], numbered: list[str], nvml: list[str]) ->
 
 @pytest.mark.parametrize("case", CASES, ids=name_of)
 def test_recorded_environment(
-    case: dict[str, Any], numbered: list[str], cards: dict[str, Card], answer: Callable[[str, Any], None]
+    case: dict[str, Any], numbered: list[str], cards: dict[str, Card], answer: Answer
 ) -> None:
     seen = observe("lists", environment_of(case, numbered[0], cards[numbered[0]].bus_id))
     expected = expected_list(case, numbered, list(cards))

@@ -7,8 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pynvml
 import pytest
@@ -16,10 +15,9 @@ import pytest
 from gpu_matrix.smi.log_layout import read_layout
 from gpu_matrix.smi.queries import gpu_fields
 from gpu_matrix.suites.conformance.cards import Card
-from gpu_matrix.suites.conformance.observing import OURS, unwatched
+from gpu_matrix.suites.conformance.observing import OURS, Answer, unwatched
 from gpu_matrix.terms import MASK
 
-Answer = Callable[[str, Any], None]
 STAND_IN = [sys.executable, "-m", "gpu_matrix.smi.main"]
 SECONDS = 120
 MISTAKES = [
@@ -80,24 +78,28 @@ def labels(log: Printed) -> set[str]:
     return {label for label in found if not label.startswith("Processes/")}  # which come and go
 
 
+@pytest.fixture
+def every_card(cards: dict[str, Card]) -> list[Card]:
+    """Give all of the machine's GPUs in NVML's order, or skip the test."""
+    if len(cards) < pynvml.nvmlDeviceGetCount():
+        pytest.skip("NVML cannot describe some GPU")
+    return list(cards.values())
+
+
 @pytest.mark.parametrize(
     "arguments", ["-L", "--query-gpu=index,uuid,pci.bus_id,name --format=csv", "--query-gpu=index --format=csv -i 1,0"]
 )
-def test_it_lists_the_gpus_as_ours_does(arguments: str, cards: dict[str, Card]) -> None:
-    if len(cards) < pynvml.nvmlDeviceGetCount():
-        pytest.skip("NVML cannot describe some GPU")
+def test_it_lists_the_gpus_as_ours_does(arguments: str, every_card: list[Card]) -> None:
     theirs, ours = both(*arguments.split())
     assert theirs == ours
 
 
 @pytest.mark.parametrize("arguments", ROWS_OF_TABLES)
-def test_a_table_has_a_row_for_each_gpu_in_nvmls_order(arguments: str, cards: dict[str, Card]) -> None:
-    if len(cards) < pynvml.nvmlDeviceGetCount():
-        pytest.skip("NVML cannot describe some GPU")
+def test_a_table_has_a_row_for_each_gpu_in_nvmls_order(arguments: str, every_card: list[Card]) -> None:
     row = ROWS_OF_TABLES[arguments]
     for printed in both(*arguments.split()):
         numbers = [int(match[1]) for line in printed.lines if (match := re.match(row, line))]
-        assert numbers == [card.index for card in cards.values()]
+        assert numbers == [card.index for card in every_card]
 
 
 def test_fields(expect_none: Answer) -> None:
