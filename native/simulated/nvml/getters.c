@@ -5,7 +5,7 @@
 #include "readings.h"
 #include "rows.h"
 
-/* An H100's, as are the refusals below (measured). */
+/* An H100's (measured). suites/conformance/h100.json has the answers and refusals that were recorded. */
 enum { PCI_DEVICE_ID = 0x233010DE, PCI_SUBSYSTEM_ID = 0x16C110DE };
 enum { CLOCK_STEP_MHZ = 15, LEAST_VIDEO_MHZ = 765, SENSOR_MOST_CELSIUS = 127 };
 
