@@ -1,7 +1,6 @@
 """The command line. Each command's work is in commands/, and is imported only when it is asked for."""
 
 import argparse
-import gc
 import importlib
 import io
 import os
@@ -15,10 +14,7 @@ from typing import Any, NoReturn, get_args
 from gpu_matrix import options
 from gpu_matrix.errors import SIGNAL_BASE, Cancelled, ExitCode, GpuMatrixError, UsageError
 from gpu_matrix.fixes import snippets
-from gpu_matrix.terms import Strategy, Tests
-
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""We make many objects and few cycles. At Python's own 700, collecting takes a tenth of a short run."""
+from gpu_matrix.vocabulary.terms import Strategy, Tests
 
 
 class _Parser(argparse.ArgumentParser):
@@ -274,7 +270,6 @@ def main(words: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         return _dispatch(sys.argv[1:] if words is None else words)
     except (GpuMatrixError, Cancelled) as error:
@@ -286,5 +281,3 @@ def main(words: Sequence[str] | None = None) -> int:
         return SIGNAL_BASE + signal.SIGPIPE
     except OSError as error:
         return _fail(f"{error.filename or 'the system'}: {error.strerror or error}", ExitCode.COULD_NOT_TEST)
-    finally:
-        gc.freeze()  # which spares the interpreter's exit a last search of them all

@@ -13,9 +13,9 @@ from pathlib import Path
 import nox
 from nox.command import CommandFailed
 
-from gpu_matrix import front_ends
 from gpu_matrix.config import document
 from gpu_matrix.errors import SIGNAL_BASE, ExitCode, UsageError
+from gpu_matrix.run import front_ends
 
 __all__ = ["add_sessions", "run"]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import NamedTuple
 
-from gpu_matrix.terms import Strategy, Tests
+from gpu_matrix.vocabulary.terms import Strategy, Tests
 
 USUAL_OUT = Path("gpu-matrix-report")
 

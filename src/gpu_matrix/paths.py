@@ -8,7 +8,7 @@ from collections.abc import Iterator, MutableMapping
 from pathlib import Path
 
 from gpu_matrix.errors import HostError
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 PACKAGE = Path(__file__).resolve().parent
 SITE = PACKAGE / "site" / "startup"

@@ -14,9 +14,9 @@ import pytest
 
 from gpu_matrix.errors import GpuMatrixError
 from gpu_matrix.fixes.alignment import NoSuchDevice, egl_index, visible_gpus
-from gpu_matrix.front_ends import OPTIONS, in_a_cell, run_arguments
+from gpu_matrix.run.front_ends import OPTIONS, in_a_cell, run_arguments
 from gpu_matrix.site.marks import GPUS, gpus_needed
-from gpu_matrix.terms import MASK, ORDER
+from gpu_matrix.vocabulary.terms import MASK, ORDER
 
 FLAG = "--gpu-matrix"
 _MARK_HELP = f"{GPUS}(N): the test needs N visible GPUs. It is skipped with fewer, and gpu-matrix gives it such cells."

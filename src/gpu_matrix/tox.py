@@ -15,7 +15,7 @@ from tox.config.sets import EnvConfigSet
 from tox.config.types import Command
 from tox.session.state import State
 
-from gpu_matrix.front_ends import (
+from gpu_matrix.run.front_ends import (
     GRACE_SECONDS,
     LAUNCHER,
     OWN_NAME,

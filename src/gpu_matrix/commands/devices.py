@@ -10,7 +10,7 @@ from gpu_matrix.options import DevicesOptions
 from gpu_matrix.report.json_report import host_json
 from gpu_matrix.report.terminal import columns, say
 from gpu_matrix.report.text import describe_host
-from gpu_matrix.terms import API_NAMES, GraphicsApi
+from gpu_matrix.vocabulary.terms import API_NAMES, GraphicsApi
 
 HEADINGS = ["UUID", "name", "NVML", "minor", "CUDA", "EGL", "Vulkan", "your ordinal"]
 FIRST_NUMBER_COLUMN = HEADINGS.index("NVML")

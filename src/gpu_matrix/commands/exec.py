@@ -21,7 +21,7 @@ from gpu_matrix.run.handover import become, print_shell_lines
 from gpu_matrix.run.launcher import Invocation, Launch, Launcher
 from gpu_matrix.run.lease import Leases
 from gpu_matrix.site.variables import EVENTS
-from gpu_matrix.terms import Environment, Uuid
+from gpu_matrix.vocabulary.terms import Environment, Uuid
 
 NAME = "exec"
 MOST_WARNINGS = 10

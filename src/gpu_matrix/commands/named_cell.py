@@ -9,10 +9,9 @@ from gpu_matrix.errors import HostError, UsageError
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.judge.neighbours import confined, pinned
 from gpu_matrix.options import ExecOptions, Planning, are_pytest_arguments
-from gpu_matrix.pipeline.planning import plan_cells, read_config
-from gpu_matrix.pipeline.starting import find_host
+from gpu_matrix.others.renderers import EVERY_SELECTOR
+from gpu_matrix.pipeline.planning import find_host, plan_cells, read_config
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.renderers import EVERY_SELECTOR
 from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.environments import Installer
 from gpu_matrix.run.harnesses import harness_for

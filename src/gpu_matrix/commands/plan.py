@@ -7,8 +7,7 @@ from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import ExitCode
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.options import PlanOptions
-from gpu_matrix.pipeline.planning import fix_seed, plan_cells, read_config
-from gpu_matrix.pipeline.starting import find_host
+from gpu_matrix.pipeline.planning import find_host, fix_seed, plan_cells, read_config
 from gpu_matrix.plan.cell import plan_notes
 from gpu_matrix.plan.planner import Plan
 from gpu_matrix.report import github

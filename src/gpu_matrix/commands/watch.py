@@ -9,7 +9,6 @@ from pathlib import Path
 
 from gpu_matrix.commands.exec import unmasked_launch, warn
 from gpu_matrix.errors import SIGNAL_BASE, ExitCode, UsageError
-from gpu_matrix.front_ends import take_caller
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.discovery import discover
 from gpu_matrix.hosts.model import Host
@@ -33,6 +32,7 @@ from gpu_matrix.report.writing import write_files
 from gpu_matrix.run import folder
 from gpu_matrix.run.digest import Digest
 from gpu_matrix.run.event_tail import EventTail
+from gpu_matrix.run.front_ends import take_caller
 from gpu_matrix.run.header import make_header
 from gpu_matrix.run.launcher import Invocation, Launch, Launcher
 from gpu_matrix.run.lease import Leases

@@ -23,7 +23,7 @@ from gpu_matrix.config.fields import (
 )
 from gpu_matrix.errors import suggest
 from gpu_matrix.paths import PACKAGE
-from gpu_matrix.terms import MASK, ORDER, ORDERS, Form, Kind, Rule, Strategy, Tests
+from gpu_matrix.vocabulary.terms import MASK, ORDER, ORDERS, Form, Kind, Rule, Strategy, Tests
 
 FORMAT = 1
 HOSTS = ("auto", "real", "hardware", "decoy", "simulated")

@@ -12,7 +12,7 @@ from gpu_matrix.config import document
 from gpu_matrix.config.fields import Listed, Model, invalid, validate
 from gpu_matrix.config.matrix import FORMAT, Version
 from gpu_matrix.errors import UsageError, suggest
-from gpu_matrix.terms import FASTEST_FIRST, Uuid
+from gpu_matrix.vocabulary.terms import FASTEST_FIRST, Uuid
 
 SIMULATION_DEFAULT = "awkward8"
 DECOY_DEFAULT = "shuffled8"  # decoys are all one card, so they cannot be unlike

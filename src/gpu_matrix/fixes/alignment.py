@@ -5,10 +5,10 @@ import sys
 from typing import TYPE_CHECKING
 
 from gpu_matrix.errors import HostError
+from gpu_matrix.others.renderers import pointing_at
 from gpu_matrix.paths import SITE, put_first
-from gpu_matrix.renderers import pointing_at
 from gpu_matrix.site.mujoco import ALIGNED, follow_alignment, needs_import_hook
-from gpu_matrix.terms import MASK, EglIndex, Environment, GraphicsApi, Uuid
+from gpu_matrix.vocabulary.terms import MASK, EglIndex, Environment, GraphicsApi, Uuid
 
 if TYPE_CHECKING:
     from gpu_matrix.hosts.probe_client import Answers

@@ -11,7 +11,7 @@ from gpu_matrix.hosts.layers.simulation import Simulation
 from gpu_matrix.hosts.model import Host, form_of, swap_uuid
 from gpu_matrix.hosts.probe_client import ask
 from gpu_matrix.paths import assign
-from gpu_matrix.terms import MASK, ORDER, Environment, Uuid
+from gpu_matrix.vocabulary.terms import MASK, ORDER, Environment, Uuid
 
 ALLOCATION = "GPU_MATRIX_ALLOCATION"
 

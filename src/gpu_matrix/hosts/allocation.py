@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gpu_matrix.hosts.model import UNIDENTIFIED, Gpu, Host, Trouble, form_of
-from gpu_matrix.terms import MASK, Uuid
+from gpu_matrix.vocabulary.terms import MASK, Uuid
 
 _TROUBLES: dict[Trouble, str] = {
     "denied": "this user may not open it",

@@ -9,7 +9,7 @@ from gpu_matrix.hosts.layers import topology
 from gpu_matrix.hosts.layers.decoys import Decoys
 from gpu_matrix.hosts.layers.simulation import Simulation
 from gpu_matrix.hosts.model import Gpu, GraphicsDevice, Host
-from gpu_matrix.terms import ORDERS, GraphicsApi, NvmlIndex, Uuid
+from gpu_matrix.vocabulary.terms import ORDERS, GraphicsApi, NvmlIndex, Uuid
 
 
 @dataclass(frozen=True)

@@ -13,34 +13,33 @@ from gpu_matrix.hosts.decoy_rig import DecoyRig
 from gpu_matrix.hosts.layers.confinement import Confinement
 from gpu_matrix.hosts.layers.decoys import Decoys
 from gpu_matrix.hosts.layers.simulation import Simulation
-from gpu_matrix.hosts.probe_client import Answers, Meanwhile, ask_everything
+from gpu_matrix.hosts.probe_client import Answers, ask_everything
 from gpu_matrix.hosts.replay import Replay, read_replay
 from gpu_matrix.hosts.survey import host_as_found
-from gpu_matrix.terms import MASK, Environment
+from gpu_matrix.vocabulary.terms import MASK, Environment
 
 
-def discover(spec: str, folder: Path = Path(), *, decoys: bool = True, meanwhile: Meanwhile = None) -> HostAccess:
+def discover(spec: str, folder: Path = Path(), *, decoys: bool = True) -> HostAccess:
     """Find the host that `spec` names. A profile file in it is looked for in `folder`.
 
     With `decoys` false, a machine with one GPU is left as it is unless the spec says `decoy`.
-    `meanwhile` is called during each run of the probe.
     """
     env = dict(os.environ)
     # The lists are wanted whole. An outer confinement goes on again when a process enters the host.
     confined = Confinement.remove(env) is not None
-    return replace(_find(spec, folder, env, meanwhile, decoys=decoys), confined=confined)
+    return replace(_find(spec, folder, env, decoys=decoys), confined=confined)
 
 
-def _find(spec: str, folder: Path, env: Environment, meanwhile: Meanwhile, *, decoys: bool) -> HostAccess:
+def _find(spec: str, folder: Path, env: Environment, *, decoys: bool) -> HostAccess:
     mode, profile = _parse(spec, folder)
     outer_decoys = Decoys.remove(env)
     if mode == "simulated":
-        return _simulate(env, profile or SIMULATION_DEFAULT, meanwhile)
+        return _simulate(env, profile or SIMULATION_DEFAULT)
 
-    answers = ask_everything(env, meanwhile)
+    answers = ask_everything(env)
     if health.has_no_driver(answers):
         if mode == "auto":
-            return _simulate(env, SIMULATION_DEFAULT, meanwhile)
+            return _simulate(env, SIMULATION_DEFAULT)
         raise HostError(f"--host {spec} needs a GPU, and this machine has no NVIDIA driver ({answers.cuda[0].error}).")
     access = _as_found(env, answers)
     if outer_decoys and not profile:
@@ -72,14 +71,14 @@ def _load(name: str) -> Replay:
     return replay or Replay(load_profile(name), mask=None)
 
 
-def _simulate(env: Environment, profile: str, meanwhile: Meanwhile) -> HostAccess:
+def _simulate(env: Environment, profile: str) -> HostAccess:
     loaded = _load(profile)
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):  # the simulated host is headless
         env.pop(name, None)
     if loaded.mask is not None:
         env.setdefault(MASK, loaded.mask)
     Simulation.of(_lasting_name(profile), loaded.profile).apply(env)
-    access = _as_found(env, ask_everything(env, meanwhile))
+    access = _as_found(env, ask_everything(env))
     return replace(access, host=replace(access.host, spec=f"simulated:{profile}"))
 
 

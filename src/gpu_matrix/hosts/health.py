@@ -4,7 +4,7 @@ from gpu_matrix.errors import HostError, suggest
 from gpu_matrix.hosts.driver_versions import OLDEST_BRANCH, branch, cuda_version
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.hosts.probe_client import Answers
-from gpu_matrix.terms import MASK, ORDER, ORDERS, Environment
+from gpu_matrix.vocabulary.terms import MASK, ORDER, ORDERS, Environment
 
 _PACKAGES = "On Debian or Ubuntu: apt-get install libegl1 libgl1 libegl-mesa0 libgl1-mesa-dri"
 _NO_DEVICE = "CUDA_ERROR_NO_DEVICE"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 from uuid import NAMESPACE_OID, uuid5
 
-from gpu_matrix.terms import (
+from gpu_matrix.vocabulary.terms import (
     FASTEST_FIRST,
     Api,
     EglIndex,

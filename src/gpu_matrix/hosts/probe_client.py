@@ -4,21 +4,19 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from gpu_matrix.errors import HostError
 from gpu_matrix.hosts.layers.witness import Witness
 from gpu_matrix.hosts.model import UNIDENTIFIED, Gpu, GraphicsDevice
-from gpu_matrix.terms import MASK, ORDER, ORDERS, Environment, Uuid
+from gpu_matrix.vocabulary.terms import MASK, ORDER, ORDERS, Environment, Uuid
 
 PROBE = Path(__file__).with_name("probe.py")
 PROBE_SECONDS = 120
 STDERR_CHARACTERS = 800
-Meanwhile: TypeAlias = Callable[[], object] | None
-"""Work that the caller can do while the probe runs."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ def ask(
     return Answers(**_run_probe(env, {"cuda": cuda, "egl": egl, "vulkan": vulkan, "nvml": False, "initialise": False}))
 
 
-def ask_everything(env: Environment, meanwhile: Meanwhile = None) -> Answers:
+def ask_everything(env: Environment) -> Answers:
     """Make every list, try the EGL entries of the visible GPUs, and test the witness.
 
     CUDA's answers are for `env` itself, and then for each of ORDERS with no mask.
@@ -80,7 +78,7 @@ def ask_everything(env: Environment, meanwhile: Meanwhile = None) -> Answers:
     env = dict(env)
     with tempfile.NamedTemporaryFile(prefix="gpu-matrix-") as events:
         Witness(events.name).apply(env)
-        fields = _run_probe(env, request, meanwhile)
+        fields = _run_probe(env, request)
         written = [json.loads(line.decode(errors="replace")) for line in events if line.strip()]
     witnessed = any(event["event"] == "init" for event in written)
     blind_spots = [event["reason"] for event in written if event["event"] == "blind"]
@@ -92,34 +90,24 @@ def _gpu(described: dict[str, Any]) -> Gpu:
     return Gpu(**described)
 
 
-def _output_of_probe(env: Environment, request: Mapping[str, object], meanwhile: Meanwhile) -> tuple[str, str]:
+def _output_of_probe(env: Environment, request: Mapping[str, object]) -> tuple[str, str]:
     """Return what the probe wrote to stdout and to stderr."""
-    with subprocess.Popen(
-        [sys.executable, "-I", "-S", str(PROBE), json.dumps(request)],
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        errors="replace",
-    ) as probe:
-        try:
-            if meanwhile:
-                meanwhile()
-            stdout, stderr = probe.communicate(timeout=PROBE_SECONDS)
-        except subprocess.TimeoutExpired:
-            raise HostError(f"the NVIDIA driver is broken: it gave no answer in {PROBE_SECONDS} s.") from None
-        finally:
-            probe.kill()
+    command = [sys.executable, "-I", "-S", str(PROBE), json.dumps(request)]
+    try:
+        probe = subprocess.run(
+            command, env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=PROBE_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise HostError(f"the NVIDIA driver is broken: it gave no answer in {PROBE_SECONDS} s.") from None
     if probe.returncode:
-        last_words = stderr.strip()[-STDERR_CHARACTERS:]
+        last_words = probe.stderr.strip()[-STDERR_CHARACTERS:]
         raise HostError(f"the probe of the NVIDIA driver ended with status {probe.returncode}: {last_words}")
-    return stdout, stderr
+    return probe.stdout, probe.stderr
 
 
-def _run_probe(env: Environment, request: Mapping[str, object], meanwhile: Meanwhile = None) -> dict[str, Any]:
+def _run_probe(env: Environment, request: Mapping[str, object]) -> dict[str, Any]:
     """Return the fields of Answers."""
-    stdout, stderr = _output_of_probe(env, request, meanwhile)
+    stdout, stderr = _output_of_probe(env, request)
     # A preloaded library may have printed before the probe took stdout for itself.
     fields: dict[str, Any] = json.loads(stdout.splitlines()[-1])
     fields["cuda"] = [CudaAnswer(**answer) for answer in fields["cuda"]]

@@ -11,7 +11,7 @@ from gpu_matrix.config.profile import BUILT_IN, Profile, load_profile
 from gpu_matrix.errors import UsageError, suggest
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.hosts.snapshot import profile_data
-from gpu_matrix.terms import GRAPHICS_APIS, ORDERS
+from gpu_matrix.vocabulary.terms import GRAPHICS_APIS, ORDERS
 
 REPORT_FILE = "report.json"
 RUNNER_MARK = "#"

@@ -9,7 +9,7 @@ from gpu_matrix.config.matrix import FORMAT
 from gpu_matrix.config.profile import load_profile
 from gpu_matrix.errors import UsageError
 from gpu_matrix.hosts.model import Gpu, Host
-from gpu_matrix.terms import FASTEST_FIRST
+from gpu_matrix.vocabulary.terms import FASTEST_FIRST
 
 
 def _gpu(host: Host, gpu: Gpu) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from gpu_matrix.hosts import allocation, health
 from gpu_matrix.hosts.layers.simulation import Simulation
 from gpu_matrix.hosts.model import UNIDENTIFIED, GraphicsDevice, Host
 from gpu_matrix.hosts.probe_client import Answers, ask
-from gpu_matrix.terms import FASTEST_FIRST, MASK, ORDER, ORDERS, Environment, GraphicsApi, Uuid
+from gpu_matrix.vocabulary.terms import FASTEST_FIRST, MASK, ORDER, ORDERS, Environment, GraphicsApi, Uuid
 
 
 def host_as_found(env: Environment, answers: Answers) -> Host:

@@ -14,7 +14,7 @@ from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.records import FORMAT, Baseline, End, Forget, Header, Missing, Record
 from gpu_matrix.journal.results import Result
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.terms import ORDERS
+from gpu_matrix.vocabulary.terms import ORDERS
 
 RECORD_TYPES: dict[str, type[Record]] = {
     "header": Header,
@@ -34,12 +34,6 @@ _SAFE_CELL_ID = re.compile(r"\w[\w.-]{0,240}", re.ASCII)
 @functools.cache
 def _adapter(tag: str) -> TypeAdapter[Any]:
     return TypeAdapter(RECORD_TYPES[tag])
-
-
-def warm_up() -> None:
-    """Builds what the end of a run's first cell would otherwise wait for."""
-    for tag in ("observation", "end"):
-        _adapter(tag)
 
 
 def encode(record: Record) -> bytes:

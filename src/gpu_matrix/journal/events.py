@@ -9,7 +9,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from gpu_matrix.terms import CudaOrdinal, GraphicsApi, TestOutcome, Uuid
+from gpu_matrix.vocabulary.terms import CudaOrdinal, GraphicsApi, TestOutcome, Uuid
 
 Frame: TypeAlias = tuple[str, int]
 """A Python file and a line in it."""

@@ -65,11 +65,6 @@ def _event_adapter() -> TypeAdapter[Event]:
     return TypeAdapter(Event)
 
 
-def warm_up() -> None:
-    """Builds the parser of events, which takes a moment."""
-    _event_adapter()
-
-
 def _parse_event(line: bytes) -> Event:
     """Raises ValueError for a line that is not an event."""
     try:

@@ -6,7 +6,7 @@ from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.results import Result
 from gpu_matrix.plan.cell import Cell, SuitePolicy
-from gpu_matrix.terms import Kind, Rule
+from gpu_matrix.vocabulary.terms import Kind, Rule
 
 FORMAT = 2
 

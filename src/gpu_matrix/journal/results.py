@@ -5,7 +5,16 @@ The journal holds a result only where it has no observation: for a cell that nev
 
 from dataclasses import dataclass, field
 
-from gpu_matrix.terms import FAILURES, GRAPHICS_APIS, Api, CudaOrdinal, GraphicsApi, Status, TestOutcome, Uuid
+from gpu_matrix.vocabulary.terms import (
+    FAILURES,
+    GRAPHICS_APIS,
+    Api,
+    CudaOrdinal,
+    GraphicsApi,
+    Status,
+    TestOutcome,
+    Uuid,
+)
 
 WHOLE_CELL = ""
 """Stands for a test's id when a failure or a fact belongs to no test."""

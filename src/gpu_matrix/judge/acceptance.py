@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from gpu_matrix.config.matrix import Known
-from gpu_matrix.terms import Kind, Rule
+from gpu_matrix.vocabulary.terms import Kind, Rule
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.records import Baseline, EarlierFinding
 from gpu_matrix.judge.finding import Finding
 from gpu_matrix.judge.results import result_of
-from gpu_matrix.terms import API_NAMES, TESTED, Uuid
+from gpu_matrix.vocabulary.terms import API_NAMES, TESTED, Uuid
 
 
 def _as_text(uuids: Iterable[Uuid | None]) -> str:

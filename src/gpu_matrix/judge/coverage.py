@@ -8,8 +8,8 @@ from gpu_matrix.judge.dependence.facts import never_stated
 from gpu_matrix.judge.finding import Finding
 from gpu_matrix.judge.model import CellResult, SuiteRun
 from gpu_matrix.judge.phrases import function_of
-from gpu_matrix.terms import API_NAMES, FAILURES, Kind, Status
-from gpu_matrix.wording import counted, some
+from gpu_matrix.vocabulary.terms import API_NAMES, FAILURES, Kind, Status
+from gpu_matrix.vocabulary.wording import counted, some
 
 
 def _cells_are(count: int, status: Status, reason: str) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from gpu_matrix.terms import Api, Kind, Rule, Uuid
+from gpu_matrix.vocabulary.terms import Api, Kind, Rule, Uuid
 
 MOST_TESTS_TO_REPRODUCE = 10
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.model import SuiteRun
 from gpu_matrix.plan.cell import Cell, CellMaker, is_excluded
-from gpu_matrix.terms import Form, Uuid
+from gpu_matrix.vocabulary.terms import Form, Uuid
 
 _FORMS: dict[str, Form] = {"index": "index", "uuid": "uuid", "uuid-prefix": "uuid-prefix", "mig": "mig"}
 

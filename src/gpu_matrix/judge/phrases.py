@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.terms import MASK, ORDER
-from gpu_matrix.wording import counted
+from gpu_matrix.vocabulary.terms import MASK, ORDER
+from gpu_matrix.vocabulary.wording import counted
 
 ORDERS_DIFFER = f"A mask counts GPUs fastest first unless {ORDER}=PCI_BUS_ID, and NVML counts them by bus"
 

@@ -14,8 +14,8 @@ from gpu_matrix.judge.results import result_of
 from gpu_matrix.judge.shards import missing_shards
 from gpu_matrix.judge.verdict import Placements, Verdict, judge
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.terms import FAILURES
-from gpu_matrix.wording import counted
+from gpu_matrix.vocabulary.terms import FAILURES
+from gpu_matrix.vocabulary.wording import counted
 
 _OUTCOMES = {ExitCode.OK: "Passed", ExitCode.FINDING: "Failed", ExitCode.COULD_NOT_TEST: "Could not test"}
 

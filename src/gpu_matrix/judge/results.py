@@ -13,7 +13,7 @@ from gpu_matrix.judge.cell.outcomes import Session, read_session, stated_facts, 
 from gpu_matrix.judge.cell.status import decide
 from gpu_matrix.judge.cell.uses import gpu_activity
 from gpu_matrix.plan.cell import Cell, SuitePolicy
-from gpu_matrix.terms import FAILURES, Status
+from gpu_matrix.vocabulary.terms import FAILURES, Status
 
 _OUR_VARIABLES = re.compile(r"GPU_(MATRIX_|[MATRIX]*\.\.\.)|LD_AUDIT|gpu_matrix/(_built|site/startup)")
 """pytest may cut a name short with three dots."""

@@ -29,8 +29,8 @@ from gpu_matrix.judge.placement.evidence import CellUses, weigh_uses
 from gpu_matrix.judge.placement.explanation import finding_of as finding_of_cause
 from gpu_matrix.judge.placement.notes import placement_notes
 from gpu_matrix.judge.placement.requests import requests_for as requests_for_cause
-from gpu_matrix.terms import Kind
-from gpu_matrix.wording import some
+from gpu_matrix.vocabulary.terms import Kind
+from gpu_matrix.vocabulary.wording import some
 
 
 @dataclass

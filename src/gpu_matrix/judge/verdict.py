@@ -16,7 +16,7 @@ from gpu_matrix.judge.results import result_of
 from gpu_matrix.judge.sessions import join_sessions
 from gpu_matrix.judge.suite import SuiteVerdict, judge_suite
 from gpu_matrix.plan.cell import Cell, SuitePolicy, plan_notes
-from gpu_matrix.terms import TESTED, Api, Kind, Uuid
+from gpu_matrix.vocabulary.terms import TESTED, Api, Kind, Uuid
 
 REPRODUCE_OUT = "gpu-matrix-report/reproduce"
 PLACEMENT_KINDS = get_args(Kind)[: get_args(Kind).index("mask-dependent")]

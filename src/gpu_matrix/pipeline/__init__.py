@@ -1,27 +1,22 @@
 """The stages, as verbs: config -> host -> plan -> run -> journal -> judge -> reports. `run` shows them in order."""
 
 import contextlib
-import functools
-import importlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from gpu_matrix.errors import Cancelled, HostError
-from gpu_matrix.front_ends import take_caller
 from gpu_matrix.options import RunOptions
-from gpu_matrix.pipeline.starting import find_host, load_config
+from gpu_matrix.pipeline import planning, reporting, running
+from gpu_matrix.run import folder, header, resumption
 from gpu_matrix.run.cancellation import Cancellation
+from gpu_matrix.run.front_ends import take_caller
 
 
 def run(options: RunOptions, cancellation: Cancellation) -> int:
     """Runs the suites on this machine, and returns the exit code."""
     caller = take_caller()
-    config = load_config(options)
-    access = find_host(options, config, meanwhile=functools.partial(_import_later_stages, cancellation))
-
-    from gpu_matrix.pipeline import planning, reporting, running
-    from gpu_matrix.run import folder, header, resumption
-
+    config = planning.load_config(options)
+    access = planning.find_host(options, config)
     options = planning.fix_seed(options)
     config = planning.settle_suites(options, config, caller.session)
     baseline, durations = reporting.read_baseline(options)
@@ -40,21 +35,11 @@ def run(options: RunOptions, cancellation: Cancellation) -> int:
             return reporting.judge_and_report(journal.history, options.out, options, cancellation)
 
 
-def _import_later_stages(cancellation: Cancellation) -> None:
-    """This takes about as long as the probe of a simulated host. A signal must not leave a module half made."""
-    with cancellation.deferred():
-        for stage in ("planning", "running", "reporting"):
-            importlib.import_module(f"{__name__}.{stage}")
-    cancellation.check()
-
-
 @contextlib.contextmanager
 def no_stale_reports(out: Path) -> Iterator[None]:
     """If the host or a signal stops the code inside, keeps the earlier run in `out` from passing for this one."""
     try:
         yield
     except (HostError, Cancelled, OSError) as error:
-        from gpu_matrix.pipeline.reporting import replace_stale_reports
-
-        replace_stale_reports(out, str(error))
+        reporting.replace_stale_reports(out, str(error))
         raise

@@ -1,14 +1,14 @@
-"""From a configuration and a host to a plan."""
+"""The first three stages: the configuration, the host and the plan."""
 
 import datetime
 from dataclasses import replace
 from typing import TypeVar
 
-from gpu_matrix.config.loading import Config
+from gpu_matrix.config.loading import Config, load
 from gpu_matrix.errors import HostError
 from gpu_matrix.hosts.access import HostAccess
+from gpu_matrix.hosts.discovery import discover
 from gpu_matrix.options import Planning, RunOptions, are_pytest_arguments
-from gpu_matrix.pipeline.starting import load_config
 from gpu_matrix.plan.planner import Choices, Plan, make_plan
 from gpu_matrix.report.terminal import say
 from gpu_matrix.report.text import describe_host
@@ -17,6 +17,23 @@ from gpu_matrix.run.harnesses.expansion import expand_sessions
 from gpu_matrix.run.resumption import earlier_seed
 
 _Options = TypeVar("_Options", bound=Planning)
+
+
+def load_config(options: Planning) -> Config:
+    """Returns the configuration, narrowed to the chosen suites."""
+    command = () if are_pytest_arguments(options.command) else options.command
+    return load(options.config, command).choose(options.suites, everything=options.all_suites)
+
+
+def find_host(options: Planning, config: Config) -> HostAccess:
+    """Returns the way onto the host, if it is healthy."""
+    if options.host or not options.config:
+        access = discover(options.host or config.matrix.host)
+    else:  # a profile that the file names is relative to the file
+        access = discover(config.matrix.host, options.config.parent)
+    if access.problems:
+        raise HostError(" ".join(access.problems))
+    return access
 
 
 def settle_suites(options: Planning, config: Config, outer_session: str | None = None) -> Config:

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from gpu_matrix.config.loading import Config
 from gpu_matrix.hosts.access import HostAccess
-from gpu_matrix.journal import codec, observation
 from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.redaction import Secrets
 from gpu_matrix.journal.store import Journal
@@ -16,7 +15,6 @@ from gpu_matrix.options import RunOptions
 from gpu_matrix.pipeline.planning import choices_of
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.plan.planner import cells_of_size
-from gpu_matrix.report import writing
 from gpu_matrix.report.progress import Progress
 from gpu_matrix.report.terminal import say
 from gpu_matrix.run.cancellation import Cancellation
@@ -53,7 +51,7 @@ def run_cells(
     executor = Executor(config, access, leases, options.out / "logs", secrets, options.timeout)
     unprepared = executor.prepare(this_run.cells.values(), Installer(config.folder, cancellation, say))
     jobs = options.jobs or _usual_jobs(config, access)
-    scheduler = Scheduler(executor, leases, cancellation, jobs, durations, spare_work=_warm_up)
+    scheduler = Scheduler(executor, leases, cancellation, jobs, durations)
     rules = Rules(
         functools.partial(cells_of_size, config, access.host, choices_of(options)),
         options.only_tests,
@@ -63,13 +61,6 @@ def run_cells(
     progress = Progress()
     with progress.live(), executor.process_lists.polled():
         Rounds(journal, executor, scheduler, Steering(this_run, rules), JUDGE, progress).run_all(cancellation)
-
-
-def _warm_up() -> None:
-    """Does, while the first cells run, what their end and the reports would otherwise wait for."""
-    codec.warm_up()
-    observation.warm_up()
-    writing.warm_up()
 
 
 def _usual_jobs(config: Config, access: HostAccess) -> int:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from gpu_matrix.config.matrix import Known, Same, Suite
 from gpu_matrix.hosts.model import Host, form_of, mask_numbers, swap_uuid
-from gpu_matrix.terms import FASTEST_FIRST, ORDER, Axes, Form, Kind, Purpose, Tests, Uuid
+from gpu_matrix.vocabulary.terms import FASTEST_FIRST, ORDER, Axes, Form, Kind, Purpose, Tests, Uuid
 
 USUAL_FOLLOW_UPS = 24
 LONGEST_PART = 40

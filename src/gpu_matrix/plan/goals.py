@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.plan.strategies import PlannedMask
-from gpu_matrix.terms import API_NAMES, Form, GraphicsApi, Uuid
+from gpu_matrix.vocabulary.terms import API_NAMES, Form, GraphicsApi, Uuid
 
 Test: TypeAlias = Callable[[PlannedMask], bool]
 DeviceList: TypeAlias = Sequence[Uuid | None]

@@ -12,7 +12,7 @@ from gpu_matrix.plan import strategies
 from gpu_matrix.plan.cell import Cell, CellMaker, SuitePolicy, is_excluded
 from gpu_matrix.plan.quick import quick
 from gpu_matrix.plan.strategies import PlannedMask
-from gpu_matrix.terms import Axes, Strategy, Tests, Uuid
+from gpu_matrix.vocabulary.terms import Axes, Strategy, Tests, Uuid
 
 MOST_CELLS = 250_000
 MOST_IDS_SEARCHED = 2000

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.plan.goals import Goal, Goals
 from gpu_matrix.plan.strategies import PlannedMask, rotation
-from gpu_matrix.terms import Form, Uuid
+from gpu_matrix.vocabulary.terms import Form, Uuid
 
 LARGEST_PERMUTED = 2
 """Of larger masks, only runs of neighbouring GPUs are considered."""

@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpu_matrix.terms import Form, Uuid
+from gpu_matrix.vocabulary.terms import Form, Uuid
 
 
 class PlannedMask(NamedTuple):

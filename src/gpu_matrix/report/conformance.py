@@ -11,7 +11,7 @@ import yaml
 
 from gpu_matrix.hosts.snapshot import profile_data
 from gpu_matrix.judge.report import Report, Row, Section
-from gpu_matrix.terms import ANSWER_PREFIX, CROSSING_QUESTION
+from gpu_matrix.vocabulary.terms import ANSWER_PREFIX, CROSSING_QUESTION
 
 HEADING = """\
 # What gpu-matrix's conformance suite saw on a {mode} host. It has no UUIDs, serial numbers or host names.

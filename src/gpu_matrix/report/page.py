@@ -1,6 +1,5 @@
 """One self-contained HTML page. It has no script, and its size is bounded however large the run."""
 
-import functools
 import itertools
 import os
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ import jinja2
 from gpu_matrix.hosts.model import SHORT_UUID_LENGTH, Host
 from gpu_matrix.judge.report import Report, Row
 from gpu_matrix.report import text
-from gpu_matrix.terms import API_NAMES, Uuid
+from gpu_matrix.vocabulary.terms import API_NAMES, Uuid
 
 MOST_ROWS = 200
 MOST_GRID_CELLS = 40
@@ -84,8 +83,7 @@ def _log_tails(report: Report, folder: Path) -> dict[str, str]:
     return tails
 
 
-@functools.cache
-def template() -> jinja2.Template:
+def _template() -> jinja2.Template:
     """Returns the page's template, compiled."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -100,7 +98,7 @@ def template() -> jinja2.Template:
 
 def render(report: Report, folder: Path) -> Iterator[str]:
     """Yields the page in pieces."""
-    return template().generate(
+    return _template().generate(
         report=report,
         text=text,
         drawing=_drawing,

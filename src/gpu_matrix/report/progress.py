@@ -11,7 +11,7 @@ from gpu_matrix.journal.results import Result
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.report.terminal import say
 from gpu_matrix.report.text import one_line
-from gpu_matrix.wording import some
+from gpu_matrix.vocabulary.wording import some
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar

@@ -7,8 +7,8 @@ from collections import defaultdict
 from gpu_matrix.hosts.model import SHORT_UUID_LENGTH, Host, form_of
 from gpu_matrix.judge.finding import Finding
 from gpu_matrix.judge.report import Row
-from gpu_matrix.terms import GRAPHICS_APIS, Uuid
-from gpu_matrix.wording import counted, some
+from gpu_matrix.vocabulary.terms import GRAPHICS_APIS, Uuid
+from gpu_matrix.vocabulary.wording import counted, some
 
 LEGEND = (
     "digit: the GPU's CUDA ordinal. g, c: a GL or CUDA context. G!, C!, N!: a context or NVML read in the wrong place."

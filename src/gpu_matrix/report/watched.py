@@ -6,8 +6,8 @@ from gpu_matrix.hosts.model import Host
 from gpu_matrix.judge.finding import Finding, SeenUse
 from gpu_matrix.report import text
 from gpu_matrix.report.terminal import columns, say
-from gpu_matrix.terms import API_NAMES
-from gpu_matrix.wording import counted
+from gpu_matrix.vocabulary.terms import API_NAMES
+from gpu_matrix.vocabulary.wording import counted
 
 MOST_ROWS = 100
 NOTHING_SEEN = (

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from importlib import metadata
 from pathlib import Path
 
 from gpu_matrix.config.matrix import Suite
@@ -19,7 +20,7 @@ from gpu_matrix.paths import cache_folder, put_first
 from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.local_sources import fingerprint, installed_from_here
 from gpu_matrix.run.process import ProcessTree
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 LOCK_POLL_SECONDS = 0.2
 LONGEST_COMPLAINT = 1500
@@ -80,8 +81,6 @@ def is_installed_as_tool() -> bool:
 
 def _has_cuda_bindings() -> bool:
     """gpu-matrix does not depend on it, since that would replace the release that a project's CUDA needs."""
-    from importlib import metadata  # slow to import
-
     return any(metadata.distributions(name="cuda-bindings"))
 
 

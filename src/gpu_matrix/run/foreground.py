@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gpu_matrix.errors import CannotRun
 from gpu_matrix.run.cancellation import SIGNALS
 from gpu_matrix.run.process import FROM_TERMINAL
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 _PASSED_ON = {*SIGNALS, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
 """Batch systems warn a job with the last two."""

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from gpu_matrix.errors import CannotRun, UsageError
 from gpu_matrix.hosts.layers.confinement import Confinement
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 

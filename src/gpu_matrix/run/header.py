@@ -6,12 +6,12 @@ import shutil
 import sys
 
 from gpu_matrix.config.loading import Config
-from gpu_matrix.front_ends import Caller
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.records import FORMAT, Header
 from gpu_matrix.journal.redaction import Secrets
 from gpu_matrix.options import RunOptions, are_pytest_arguments
 from gpu_matrix.plan.planner import Plan
+from gpu_matrix.run.front_ends import Caller
 
 
 def _own_command() -> list[str]:

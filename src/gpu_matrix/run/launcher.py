@@ -15,9 +15,9 @@ from gpu_matrix.hosts.layers.confinement import confine
 from gpu_matrix.hosts.layers.witness import Witness
 from gpu_matrix.journal.observation import Ending, Observation, gather, read_events, read_facts
 from gpu_matrix.journal.store import write_error
+from gpu_matrix.others.renderers import pointing_at
 from gpu_matrix.paths import assign
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.renderers import pointing_at
 from gpu_matrix.run.foreground import ForegroundProcess
 from gpu_matrix.run.lease import INHERITED, Leases
 from gpu_matrix.run.process import ProcessTree
@@ -25,7 +25,7 @@ from gpu_matrix.run.selection import EVERY_TEST, Selection
 from gpu_matrix.run.tally import Tally
 from gpu_matrix.run.unseen_runner import unseen_runner
 from gpu_matrix.site.variables import LEARN, SCOPE, SELECTION, TEST, VARIABLES
-from gpu_matrix.terms import EglIndex, Environment, Uuid
+from gpu_matrix.vocabulary.terms import EglIndex, Environment, Uuid
 
 TAIL_BYTES = 4096
 _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_EXCL

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from gpu_matrix.errors import HostError
 from gpu_matrix.run.lease_queue import Ticket, wanted_ahead_of
-from gpu_matrix.terms import Uuid
+from gpu_matrix.vocabulary.terms import Uuid
 
 FOLDER_VARIABLE = "GPU_MATRIX_LEASE_DIR"
 USUAL_FOLDER = "/tmp/gpu-matrix-leases"

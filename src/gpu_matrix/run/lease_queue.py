@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from gpu_matrix.terms import Uuid
+from gpu_matrix.vocabulary.terms import Uuid
 
 PREFIX = "waiting-"
 SILENCE_SECONDS = 10

@@ -9,7 +9,7 @@ from pathlib import Path
 from gpu_matrix.errors import SIGNAL_BASE
 from gpu_matrix.paths import built
 from gpu_matrix.run.cancellation import SIGNALS
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 _LOADER_VARIABLES = ("LD_AUDIT", "LD_PRELOAD", "LD_LIBRARY_PATH")
 """They go to the keeper as arguments, so that they act on the command alone."""

@@ -13,7 +13,7 @@ from typing import IO
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.layers.witness import Witness
 from gpu_matrix.journal.events import Event, GraphicsContext, ListedProcess
-from gpu_matrix.terms import Uuid
+from gpu_matrix.vocabulary.terms import Uuid
 
 
 class ProcessLists:

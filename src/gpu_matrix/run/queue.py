@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.terms import Uuid
+from gpu_matrix.vocabulary.terms import Uuid
 
 
 @dataclass(frozen=True)

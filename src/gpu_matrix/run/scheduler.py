@@ -14,9 +14,8 @@ from gpu_matrix.run.launcher import Launch, RunningCell
 from gpu_matrix.run.lease import POLL_SECONDS, Leases
 from gpu_matrix.run.queue import Demand, Job, Queue
 from gpu_matrix.run.selection import Selection
-from gpu_matrix.terms import Uuid
+from gpu_matrix.vocabulary.terms import Uuid
 
-LULL_SECONDS = 0.2
 TICK_SECONDS = 1
 """How often the listener hears of the tests in running cells."""
 
@@ -41,15 +40,13 @@ class Scheduler:
         cancellation: Cancellation,
         most_at_once: int,
         durations: Mapping[str, float],
-        spare_work: Callable[[], None],
     ) -> None:
-        """`durations` says how long cells took before, by id. `spare_work` is done once, if cells take a while."""
+        """`durations` says how long cells took before, by id."""
         self._executor = executor
         self._leases = leases
         self._cancellation = cancellation
         self._most_at_once = most_at_once
         self._durations = durations
-        self._spare_work: Callable[[], None] | None = spare_work
         self._queue = Queue([])
         self._running: dict[RunningCell, Demand] = {}
         self._announced: set[Uuid] = set()
@@ -89,11 +86,7 @@ class Scheduler:
                 running.time_out()
             wait = min(wait, running.deadline - now)
 
-        ready = self._selector.select(min(wait, LULL_SECONDS) if self._spare_work else wait)
-        if self._spare_work and not ready:
-            self._spare_work()
-            self._spare_work = None
-        for key, _ in ready:
+        for key, _ in self._selector.select(wait):
             if key.data is not None:
                 self._finish(key.data, listener)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from gpu_matrix.hosts.layers.layer import Layer
 from gpu_matrix.hosts.layers.standins import EGL_VENDOR_FILE, EGL_VENDORS
 from gpu_matrix.paths import built, cache_folder, made_in_one_step
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 LIBRARY = "libgpu_matrix_confine.so"
 LISTER = "gpu-matrix-lister"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gpu_matrix.hosts.layers.layer import Layer
 from gpu_matrix.hosts.layers.standins import standin_folder, standin_variables, vulkan_variables
 from gpu_matrix.hosts.layers.witness import witness_entries
-from gpu_matrix.terms import MASK
+from gpu_matrix.vocabulary.terms import MASK
 
 CUDA_LIBRARY = "libgpu_matrix_decoy.so"
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from gpu_matrix.errors import HostError
 from gpu_matrix.paths import assign, can_be_searched, put_first, remove_entry
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 _Self = TypeVar("_Self", bound="Layer")
 

@@ -9,7 +9,7 @@ from gpu_matrix.hosts.layers import topology
 from gpu_matrix.hosts.layers.layer import Layer
 from gpu_matrix.hosts.layers.standins import standin_folder, standin_variables, vulkan_variables
 from gpu_matrix.paths import SITE
-from gpu_matrix.terms import Uuid
+from gpu_matrix.vocabulary.terms import Uuid
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from gpu_matrix.journal.events import DecoyLimit
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.judge.cell.outcomes import read_session
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.terms import TestOutcome
+from gpu_matrix.vocabulary.terms import TestOutcome
 
 _SPOILS_THE_CELL = {
     "static-runtime": "{source} has CUDA's runtime linked in, and so sees only the one real GPU behind the decoys",

@@ -17,7 +17,7 @@ from gpu_matrix.journal.events import (
     Touch,
 )
 from gpu_matrix.journal.results import WHOLE_CELL
-from gpu_matrix.terms import TestOutcome
+from gpu_matrix.vocabulary.terms import TestOutcome
 
 _PHASES = (" (setup)", " (call)", " (teardown)")
 

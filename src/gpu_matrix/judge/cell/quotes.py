@@ -1,6 +1,6 @@
 """Picks the line of a failed command's output that gives the cause."""
 
-from gpu_matrix.libraries import WRAPPERS_LINE
+from gpu_matrix.others.libraries import WRAPPERS_LINE
 
 LONGEST_QUOTE = 300
 _TRACEBACK = "Traceback (most recent call last):"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from gpu_matrix.journal.events import Frame
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.packages import top_level_of
-from gpu_matrix.libraries import BINDINGS, TEST_RUNNERS, VENDORED_BINDINGS
-from gpu_matrix.renderers import BACK_ENDS, SELECTORS, VULKAN_LIBRARIES
+from gpu_matrix.others.libraries import BINDINGS, TEST_RUNNERS, VENDORED_BINDINGS
+from gpu_matrix.others.renderers import BACK_ENDS, SELECTORS, VULKAN_LIBRARIES
 
 _RENDERER = re.compile(rf".*/({'|'.join([*SELECTORS, *VULKAN_LIBRARIES])})/(?!tests?/|examples?/)")
 _NOT_THE_USERS = re.compile(

@@ -12,8 +12,8 @@ from gpu_matrix.judge.cell.decoy_limits import limits_met
 from gpu_matrix.judge.cell.outcomes import Session
 from gpu_matrix.judge.cell.quotes import cause_in
 from gpu_matrix.plan.cell import Cell, SuitePolicy
-from gpu_matrix.terms import Status
-from gpu_matrix.wording import counted
+from gpu_matrix.vocabulary.terms import Status
+from gpu_matrix.vocabulary.wording import counted
 
 NOT_EXERCISED = "not-exercised"
 """The fact by which a suite says that it could not test, and why."""

@@ -20,10 +20,10 @@ from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.results import MaskChange, Start, Use
 from gpu_matrix.judge.cell.outcomes import test_id
 from gpu_matrix.judge.cell.sites import Origin, origins
-from gpu_matrix.libraries import nvml_field_call
+from gpu_matrix.others.libraries import nvml_field_call
+from gpu_matrix.others.renderers import renderer_in
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.renderers import renderer_in
-from gpu_matrix.terms import API_NAMES, Api, CudaOrdinal, GraphicsApi, Uuid
+from gpu_matrix.vocabulary.terms import API_NAMES, Api, CudaOrdinal, GraphicsApi, Uuid
 
 _UNKNOWN_ORIGIN = Origin()
 

@@ -11,9 +11,9 @@ from gpu_matrix.judge.dependence.requests import fewest_gpus_that_pass
 from gpu_matrix.judge.dependence.series import PASSED, Series
 from gpu_matrix.judge.model import CellResult, SuiteRun
 from gpu_matrix.judge.phrases import ORDERS_DIFFER
-from gpu_matrix.libraries import is_about_the_interconnect, is_same_for_one_model
-from gpu_matrix.terms import FASTEST_FIRST, Kind
-from gpu_matrix.wording import counted
+from gpu_matrix.others.libraries import is_about_the_interconnect, is_same_for_one_model
+from gpu_matrix.vocabulary.terms import FASTEST_FIRST, Kind
+from gpu_matrix.vocabulary.wording import counted
 
 WITHOUT_A_MASK: tuple[Kind, ...] = ("flaky", "always-fails")
 """The kinds that no mask causes."""

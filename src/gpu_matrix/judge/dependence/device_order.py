@@ -14,7 +14,7 @@ from gpu_matrix.judge.dependence.series import Series
 from gpu_matrix.judge.model import CellResult, SuiteRun
 from gpu_matrix.judge.phrases import setting
 from gpu_matrix.plan.cell import Cell, CellMaker
-from gpu_matrix.terms import FASTEST_FIRST, ORDER, ORDERS
+from gpu_matrix.vocabulary.terms import FASTEST_FIRST, ORDER, ORDERS
 
 _PCI_ORDER = ORDERS[1]
 ORDER_FIX = (

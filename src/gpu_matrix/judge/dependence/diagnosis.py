@@ -17,7 +17,7 @@ from gpu_matrix.judge.dependence.features import (
 )
 from gpu_matrix.judge.dependence.series import Series
 from gpu_matrix.judge.model import CellResult
-from gpu_matrix.terms import Kind, Uuid
+from gpu_matrix.vocabulary.terms import Kind, Uuid
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from gpu_matrix.judge.dependence.series import FAILED, NOT_RUN, PASSED, SKIPPED,
 from gpu_matrix.judge.finding import MOST_TESTS_TO_REPRODUCE, Finding
 from gpu_matrix.judge.model import CellResult, SuiteRun, simplicity
 from gpu_matrix.judge.phrases import setting, subject
-from gpu_matrix.wording import counted
+from gpu_matrix.vocabulary.wording import counted
 
 MOST_VALUES = 12
 MOST_CONTRASTS = 50

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gpu_matrix.journal.results import WHOLE_CELL, Result
 from gpu_matrix.judge.dependence.series import FAILED, PASSED, SKIPPED, Reading
 from gpu_matrix.judge.model import CellResult, SuiteRun
-from gpu_matrix.terms import FAILURES
+from gpu_matrix.vocabulary.terms import FAILURES
 
 
 def _outside_tests(ran: CellResult) -> str | None:

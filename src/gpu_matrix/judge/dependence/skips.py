@@ -8,7 +8,7 @@ from gpu_matrix.judge.dependence.series import PASSED, SKIPPED, Reading, Series
 from gpu_matrix.judge.follow_ups import Asker
 from gpu_matrix.judge.model import CellResult, Request, SuiteRun
 from gpu_matrix.judge.neighbours import Neighbours
-from gpu_matrix.wording import counted, some
+from gpu_matrix.vocabulary.wording import counted, some
 
 
 def _size_and_axes(ran: CellResult) -> Hashable:

@@ -11,7 +11,7 @@ from gpu_matrix.judge.model import CellResult, SuiteRun, simplicity
 from gpu_matrix.judge.phrases import function_of
 from gpu_matrix.judge.placement.rules import RuleFinder, Rules
 from gpu_matrix.judge.placement.sightings import Sighting
-from gpu_matrix.terms import GRAPHICS_APIS, Kind, Rule
+from gpu_matrix.vocabulary.terms import GRAPHICS_APIS, Kind, Rule
 
 _RANK = {kind: rank for rank, kind in enumerate(get_args(Kind))}
 _KINDS_WITHOUT_RULES = ("mask-set-too-late", "stray-cuda-context")

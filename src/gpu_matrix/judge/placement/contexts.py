@@ -9,7 +9,7 @@ from gpu_matrix.journal.results import Start, Use
 from gpu_matrix.judge.model import CellResult, SuiteRun
 from gpu_matrix.judge.phrases import function_of
 from gpu_matrix.judge.placement.sightings import Contexts, Sighting
-from gpu_matrix.terms import Kind, Uuid
+from gpu_matrix.vocabulary.terms import Kind, Uuid
 
 CUDA_NO_DEVICE = 100
 

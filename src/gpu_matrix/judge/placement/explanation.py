@@ -8,9 +8,9 @@ from gpu_matrix.judge.placement.causes import Cause
 from gpu_matrix.judge.placement.fixes import Remedies, fix_for, has_ranks
 from gpu_matrix.judge.placement.requests import can_be_confined, shows_alone
 from gpu_matrix.judge.placement.sightings import Sighting
-from gpu_matrix.libraries import is_same_for_one_model
-from gpu_matrix.renderers import EVERY_SELECTOR
-from gpu_matrix.terms import API_NAMES, FASTEST_FIRST, MASK, Purpose, Uuid
+from gpu_matrix.others.libraries import is_same_for_one_model
+from gpu_matrix.others.renderers import EVERY_SELECTOR
+from gpu_matrix.vocabulary.terms import API_NAMES, FASTEST_FIRST, MASK, Purpose, Uuid
 
 
 def _entry(seen: Sighting, uuid: Uuid | None) -> str | None:

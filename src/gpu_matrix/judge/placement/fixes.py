@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gpu_matrix.judge.placement.causes import Cause
-from gpu_matrix.renderers import (
+from gpu_matrix.others.renderers import (
     API_ADVICE,
     IN_CODE,
     NATIVE_RENDERERS,
@@ -13,7 +13,7 @@ from gpu_matrix.renderers import (
     VULKAN_LIBRARIES,
     WITHOUT_SELECTOR,
 )
-from gpu_matrix.terms import MASK, Api, Kind
+from gpu_matrix.vocabulary.terms import MASK, Api, Kind
 
 _BY_KIND: dict[Kind, str] = {
     "nvml-on-hidden-gpu": "NVML and nvidia-smi ignore the mask. Look the GPU up by the UUID that CUDA gives "

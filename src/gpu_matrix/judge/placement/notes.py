@@ -7,8 +7,8 @@ from gpu_matrix.judge.model import CellResult, SuiteRun
 from gpu_matrix.judge.phrases import setting, subject
 from gpu_matrix.judge.placement.contexts import Process
 from gpu_matrix.judge.placement.evidence import CellUses
-from gpu_matrix.libraries import nvml_property
-from gpu_matrix.wording import some
+from gpu_matrix.others.libraries import nvml_property
+from gpu_matrix.vocabulary.wording import some
 
 
 def _who(uses: list[Use]) -> str:

@@ -8,8 +8,8 @@ from gpu_matrix.journal.results import Use
 from gpu_matrix.judge.model import CellResult, SuiteRun
 from gpu_matrix.judge.phrases import function_of
 from gpu_matrix.judge.placement.contexts import Process
-from gpu_matrix.libraries import is_about_the_interconnect, is_same_for_one_model, names_the_model, nvml_property
-from gpu_matrix.terms import Uuid
+from gpu_matrix.others.libraries import is_about_the_interconnect, is_same_for_one_model, names_the_model, nvml_property
+from gpu_matrix.vocabulary.terms import Uuid
 
 ReadVerdict = Literal["right", "survey", "harmless", "wrong"]
 """A harmless read is of a hidden GPU, but gave the answer that the right one would have."""

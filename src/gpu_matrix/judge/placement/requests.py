@@ -5,9 +5,9 @@ from gpu_matrix.judge.follow_ups import Asker
 from gpu_matrix.judge.model import CellResult, Request, SuiteRun, simplicity
 from gpu_matrix.judge.neighbours import Neighbours, confined, pinned
 from gpu_matrix.judge.placement.causes import Cause
+from gpu_matrix.others.renderers import EVERY_SELECTOR, SELECTORS, WITHOUT_SELECTOR
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.renderers import EVERY_SELECTOR, SELECTORS, WITHOUT_SELECTOR
-from gpu_matrix.terms import GRAPHICS_APIS
+from gpu_matrix.vocabulary.terms import GRAPHICS_APIS
 
 MOST_CORRECTED = 3
 REPEATS_FOR_SUSPECTS = 2

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpu_matrix.hosts.model import mask_numbers
 from gpu_matrix.judge.model import CellResult
 from gpu_matrix.judge.placement.sightings import Sighting
-from gpu_matrix.terms import Api, Rule, Uuid
+from gpu_matrix.vocabulary.terms import Api, Rule, Uuid
 
 
 class Fit(NamedTuple):

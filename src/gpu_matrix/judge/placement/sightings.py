@@ -5,7 +5,7 @@ from typing import Literal
 
 from gpu_matrix.journal.results import Use
 from gpu_matrix.judge.model import CellResult
-from gpu_matrix.terms import CudaOrdinal, Kind, Uuid
+from gpu_matrix.vocabulary.terms import CudaOrdinal, Kind, Uuid
 
 Contexts = dict[CudaOrdinal, Uuid]
 """The GPUs on which something has CUDA contexts."""

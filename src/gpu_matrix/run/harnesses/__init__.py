@@ -7,7 +7,7 @@ from gpu_matrix.run.harnesses.nox import NoxHarness
 from gpu_matrix.run.harnesses.pytest import PytestHarness
 from gpu_matrix.run.harnesses.sessions import ToolCommand
 from gpu_matrix.run.harnesses.tox import ToxHarness
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 
 def harness_for(name: str, config: Config, environment: Environment) -> Harness:

@@ -8,7 +8,7 @@ from pathlib import Path
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.harnesses.harness import Harness
 from gpu_matrix.run.launcher import Invocation
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 _PYTHON_NAME = re.compile(r"(python|pypy)[0-9.]*t?")
 _LONGEST_SHEBANG = 256

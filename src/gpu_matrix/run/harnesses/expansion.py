@@ -6,7 +6,7 @@ from dataclasses import replace
 from gpu_matrix.config.loading import Config, SessionOrigin
 from gpu_matrix.config.matrix import Suite
 from gpu_matrix.errors import UsageError
-from gpu_matrix.front_ends import plain_name
+from gpu_matrix.run.front_ends import plain_name
 from gpu_matrix.run.harnesses import harness_for
 from gpu_matrix.run.harnesses.sessions import SessionHarness, has_own_environment
 

@@ -8,7 +8,7 @@ from gpu_matrix.paths import PACKAGE, assign
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.environments import Installer, SuiteEnvironment, follow_caller, is_installed_as_tool
 from gpu_matrix.run.launcher import Invocation
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 
 class Harness(ABC):

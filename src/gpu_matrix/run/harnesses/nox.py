@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpu_matrix.errors import HostError, UsageError
-from gpu_matrix.front_ends import OWN_NAME
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.environments import Installer
+from gpu_matrix.run.front_ends import OWN_NAME
 from gpu_matrix.run.harnesses.sessions import SessionHarness, ToolCommand
 from gpu_matrix.run.launcher import Invocation
 

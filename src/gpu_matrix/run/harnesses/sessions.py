@@ -17,7 +17,7 @@ from gpu_matrix.errors import HostError, UsageError
 from gpu_matrix.paths import assign
 from gpu_matrix.run.environments import LONGEST_COMPLAINT, Installer
 from gpu_matrix.run.harnesses.harness import Harness
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 _PYTHON = re.compile(r"python[0-9.]*t?")
 _WRAPPERS = {"env", "gpu-matrix", "hatch", "nice", "pdm", "pipx", "pixi", "poetry", "uv", "uvx", "xvfb-run"}

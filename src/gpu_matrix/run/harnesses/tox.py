@@ -4,14 +4,14 @@ import argparse
 import re
 from dataclasses import dataclass
 
-from gpu_matrix.front_ends import OWN_NAME, without_factor
 from gpu_matrix.paths import SITE, put_first
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.environments import Installer
+from gpu_matrix.run.front_ends import OWN_NAME, without_factor
 from gpu_matrix.run.harnesses.sessions import SessionHarness, ToolCommand
 from gpu_matrix.run.launcher import Invocation
 from gpu_matrix.site.variables import TOX_STAGE, VARIABLES
-from gpu_matrix.terms import Environment
+from gpu_matrix.vocabulary.terms import Environment
 
 _RUNNING_COMMANDS = {"run", "r", "run-parallel", "p", "legacy", "le"}
 _RUNS_NO_TESTS = {"-h", "--help", "--version", "-n", "--notest", "-b", "--pkg-only", "--showconfig", "-l", "-a"}

@@ -10,7 +10,7 @@ import pytest
 
 from gpu_matrix.suites.conformance.cards import H100, Card, read_cards
 from gpu_matrix.suites.conformance.observing import OURS, Answer, observe
-from gpu_matrix.terms import ANSWER_PREFIX
+from gpu_matrix.vocabulary.terms import ANSWER_PREFIX
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ import pytest
 from gpu_matrix.hosts.layers.confinement import confine
 from gpu_matrix.site.variables import EVENTS
 from gpu_matrix.suites.shared.cuda import allocation
-from gpu_matrix.terms import MASK, ORDER
+from gpu_matrix.vocabulary.terms import MASK, ORDER
 
 Answer = Callable[[str, Any], None]
 """Takes a question and its answer, for the file that is sent back."""

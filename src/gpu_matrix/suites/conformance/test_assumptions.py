@@ -11,7 +11,7 @@ import pytest
 
 from gpu_matrix.suites.conformance.cards import Card
 from gpu_matrix.suites.conformance.observing import OURS, Answer, needs_two_gpus, observe
-from gpu_matrix.terms import CROSSING_QUESTION, MASK, ORDER
+from gpu_matrix.vocabulary.terms import CROSSING_QUESTION, MASK, ORDER
 
 INVALID_DEVICE = "CUDA_ERROR_INVALID_DEVICE"
 CROSSINGS = (INVALID_DEVICE, "copy", "blank")

@@ -13,7 +13,7 @@ import pytest
 from gpu_matrix.suites.conformance.cards import H100, Card
 from gpu_matrix.suites.conformance.getters import REFUSAL, ask_getters
 from gpu_matrix.suites.conformance.observing import OURS, Answer, needs_two_gpus, observe
-from gpu_matrix.terms import MASK
+from gpu_matrix.vocabulary.terms import MASK
 
 THE_SAME_ON_EVERY_CARD = (
     "MAX_THREADS_PER_BLOCK",

@@ -13,7 +13,7 @@ import pytest
 
 from gpu_matrix.suites.conformance.cards import Card
 from gpu_matrix.suites.conformance.observing import OURS, Answer, observe
-from gpu_matrix.terms import MASK, ORDER
+from gpu_matrix.vocabulary.terms import MASK, ORDER
 
 CASES = json.loads(Path(__file__).with_name("recording.json").read_text())["cases"]
 SUCCESS = "CUDA_SUCCESS"

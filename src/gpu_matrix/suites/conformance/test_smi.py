@@ -16,7 +16,7 @@ from gpu_matrix.smi.log_layout import read_layout
 from gpu_matrix.smi.queries import gpu_fields
 from gpu_matrix.suites.conformance.cards import Card
 from gpu_matrix.suites.conformance.observing import OURS, Answer, unwatched
-from gpu_matrix.terms import MASK
+from gpu_matrix.vocabulary.terms import MASK
 
 STAND_IN = [sys.executable, "-m", "gpu_matrix.smi.main"]
 SECONDS = 120

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gpu_matrix.terms import Api, EglIndex, Environment
+from gpu_matrix.vocabulary.terms import Api, EglIndex, Environment
 
 # By the name of the library's Python package. Each takes a raw EGL index, but see site/mujoco.py.
 SELECTORS: dict[str, tuple[str, ...]] = {
