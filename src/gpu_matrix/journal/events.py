@@ -119,12 +119,35 @@ class UncheckedLibrary(ProcessEvent):
 
 
 @dataclass(slots=True, kw_only=True)
+class UnwatchedProgram(ProcessEvent):
+    """A process started a program that the witness cannot enter."""
+
+    event: Literal["unwatched"] = "unwatched"
+    path: str
+    why: Literal["static", "32-bit", "setuid", "container"]
+    child: int | None = None
+    """The new process's id, if that is not `pid`."""
+
+
+@dataclass(slots=True, kw_only=True)
+class DriverFileAccess(ProcessEvent):
+    """Code other than the driver's used a file of the kernel driver that tells which GPUs there are."""
+
+    event: Literal["driver-file"] = "driver-file"
+    path: str
+    """A file or folder, or a pattern such as `/dev/nvidia*`."""
+    succeeded: bool = False
+    opened: bool = False
+    """The call was one that opens the file, as opposed to one that only tests or lists it."""
+
+
+@dataclass(slots=True, kw_only=True)
 class Touch(ProcessEvent):
-    """A test or scope did something that a mask can affect. Only the control looks out for this."""
+    """A test or scope did something that a mask can affect. Only a cell that is learning looks out for this."""
 
     event: Literal["touch"] = "touch"
     what: str | None = None
-    """`mask`, `cuda`, `nvml` or `graphics`."""
+    """`mask`, `cuda`, `nvml`, `graphics` or `transport` (MPI, UCX or NCCL)."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -258,6 +281,8 @@ Event: TypeAlias = Annotated[
     | MaskWrite
     | MendedEnvironment
     | UncheckedLibrary
+    | UnwatchedProgram
+    | DriverFileAccess
     | Touch
     | Advice
     | PythonStack
