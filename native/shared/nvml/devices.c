@@ -124,9 +124,10 @@ EXPORT nvmlReturn_t nvmlDeviceGetUUID(Device device, char *buffer, unsigned room
     return copy_text(is_instance(device) ? gpu_of(device)->instance : gpu_of(device)->uuid, buffer, room);
 }
 
+/* A MIG instance's index is its place within its GPU (documented), and a GPU here has at most one. */
 EXPORT nvmlReturn_t nvmlDeviceGetIndex(Device device, unsigned *index) {
     TRY(check_query(device, index));
-    *index = (unsigned)position_of(gpu_of(device));
+    *index = is_instance(device) ? 0 : (unsigned)position_of(gpu_of(device));
     return NVML_SUCCESS;
 }
 
