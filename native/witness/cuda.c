@@ -31,6 +31,8 @@ static const struct {
     {"cuGLCtxCreate", 3020, "cuGLCtxCreate_v2"},
     {"cuMemAdvise", 12020, "cuMemAdvise_v2"},
     {"cuMemPrefetchAsync", 12020, "cuMemPrefetchAsync_v2"},
+    {"cuMulticastBindAddr", 13010, "cuMulticastBindAddr_v2"},
+    {"cuMulticastBindMem", 13010, "cuMulticastBindMem_v2"},
 };
 
 static bool succeeds(Call *call) { return (int)make_call(call) == 0; }

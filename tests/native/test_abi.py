@@ -1,7 +1,6 @@
 """Compares everything declared in native/shared/abi with the real headers. Its README has the rules."""
 
 import ctypes
-import importlib.metadata
 import re
 import subprocess
 
@@ -9,6 +8,7 @@ import pytest
 from pycparser import CParser, c_ast
 
 from gpu_matrix.paths import built
+from nvidia_headers import LIBC_TYPES, nvidia_include_flags
 from support import ROOT
 
 ABI = ROOT / "native" / "shared" / "abi"
@@ -22,15 +22,6 @@ REAL_HEADERS = {
     "vk_layer.h": ["vulkan/vk_layer.h"],
     "vulkan.h": ["vulkan/vulkan_core.h"],
 }
-NVIDIA_PACKAGES = {"nvidia-cuda-runtime": "cuda.h", "nvidia-nvml-dev": "nvml.h"}
-LIBC_TYPES = ["size_t", "intptr_t", "uintptr_t", "bool"]
-LIBC_TYPES += [f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-
-
-def nvidia_include_flags():
-    for package, header in NVIDIA_PACKAGES.items():
-        path = next(file for file in importlib.metadata.files(package) if file.name == header)
-        yield f"-I{path.locate().parent}"
 
 
 def declarations(header, scratch):

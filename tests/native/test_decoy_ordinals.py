@@ -75,6 +75,34 @@ def join(ordinal):
     nccl.ncclCommInitRank(None, 2, Id((ctypes.c_byte * 128)(*range(128))), 1)
 """
 
+# A runtime with one GPU, and with calls that the stand-in lacks.
+ONE_GPU_RUNTIME = """
+    enum { INVALID_DEVICE = 101 };
+    static char pool, primary, made[64][64];
+    static int count;
+    static int give(void **out, void *object, int device) { return *out = object, device ? INVALID_DEVICE : 0; }
+    int cudaDeviceGetMemPool(void **out, int device) { return give(out, &pool, device); }
+    int cudaMemPoolCreate(void **out, int *properties) { return give(out, made[count++], properties[3] & 255); }
+    int cudaMallocFromPoolAsync(void **out) { return give(out, made[count++], 0); }
+    int cudaPointerGetAttributes(int *attributes) { return attributes[1] = 0; }
+    int cudaDeviceGetDevResource(int device) { return device ? INVALID_DEVICE : 0; }
+    int cudaDeviceGetExecutionCtx(void **out, int device) { return give(out, &primary, device); }
+    int cudaGreenCtxCreate(void **out, void *resources, int device) { return give(out, made[count++], device); }
+    int cudaExecutionCtxGetDevice(int *device) { return *device = 0; }
+    int cudaExecutionCtxStreamCreate(void **out) { return give(out, made[count++], 0); }
+    int cudaStreamGetDevice(void *stream, int *device) { return *device = 0; }
+    int cudaVDPAUGetDevice(int *device) { return *device = 0; }
+"""
+USE_ONE_GPU_RUNTIME = """
+runtime = ctypes.CDLL("./libcudart.so.14")
+
+def make(function, *arguments):
+    return get(function, *arguments, kind=c_void_p)
+
+def stream_on(ordinal):
+    return make(runtime.cudaExecutionCtxStreamCreate, make(runtime.cudaGreenCtxCreate, None, ordinal))
+"""
+
 
 @pytest.fixture(scope="module")
 def access():
@@ -215,6 +243,55 @@ def test_memory_and_streams_keep_their_ordinal_and_outlast_another_ones_reset(de
         print(back.value.decode())
     """
     assert decoys(source).output.split() == ["1", "1", "2", "2", "0", "0", "bytes"]
+
+
+def test_stream_ordered_memory_is_on_its_streams_device_on_both_hosts(decoys, watcher):
+    source = """
+        runtime.cudaSetDevice(1)
+        stream = get(runtime.cudaStreamCreate, kind=c_void_p)
+        runtime.cudaSetDevice(2)
+        for allocate in (runtime.cudaMallocAsync, cuda.cuMemAllocAsync):
+            for on in (stream, None):
+                print(get(cuda.cuPointerGetAttribute, 9, get(allocate, c_size_t(64), on, kind=c_void_p)))
+    """
+    simulated = watcher.python(PRELUDE + textwrap.dedent(source), env={"CUDA_VISIBLE_DEVICES": "5,2,7"})
+    assert simulated.output.split() == decoys(source).output.split() == ["1", "2", "1", "2"]
+
+
+def test_memory_from_a_pool_is_on_the_pools_device(decoys, project):
+    project.compile(ONE_GPU_RUNTIME, "libcudart.so.14", "-shared", "-fPIC", "-Wl,-soname,libcudart.so.14")
+    source = """
+        def show_device(pool, stream):
+            attributes = (c_int * 32)()
+            runtime.cudaPointerGetAttributes(attributes, make(runtime.cudaMallocFromPoolAsync, 8, pool, stream))
+            print(attributes[1])
+        on_device, on_domain = (c_int * 32)(1, 0, 1, 2), (c_int * 32)(1, 0, 6, 0x102)
+        show_device(make(runtime.cudaMemPoolCreate, on_device), stream_on(1))
+        show_device(make(runtime.cudaMemPoolCreate, on_domain), stream_on(1))
+        show_device(make(runtime.cudaDeviceGetMemPool, 1), None)
+        pools = [make(runtime.cudaDeviceGetMemPool, ordinal) for ordinal in range(3)]
+        show_device(pools[1], stream_on(1))
+    """
+    assert decoys(source, prelude=USE_ONE_GPU_RUNTIME).output.split() == ["2", "2", "1", "1"]
+
+
+def test_green_and_execution_contexts_work_on_every_ordinal(decoys, project):
+    project.compile(ONE_GPU_RUNTIME, "libcudart.so.14", "-shared", "-fPIC", "-Wl,-soname,libcudart.so.14")
+    source = """
+        for ordinal in (2, 1):
+            kit.check(runtime.cudaDeviceGetDevResource(ordinal, None, 1))
+            green, of_stream = make(runtime.cudaGreenCtxCreate, None, ordinal), c_int()
+            runtime.cudaStreamGetDevice(make(runtime.cudaExecutionCtxStreamCreate, green), byref(of_stream))
+            print(get(runtime.cudaExecutionCtxGetDevice, green), of_stream.value)
+            primary = make(runtime.cudaDeviceGetExecutionCtx, ordinal)
+        print(get(runtime.cudaVDPAUGetDevice))
+    """
+    seen = decoys(source, "2,7,5", USE_ONE_GPU_RUNTIME)
+    assert seen.output.split() == ["2", "2", "1", "1", "2"]
+    assert slots(seen) == [(5, 2), (7, 1)]
+    assert limits(seen) == []
+    asks_whose = source + "    get(runtime.cudaExecutionCtxGetDevice, primary)"
+    assert limits(decoys(asks_whose, "2,7,5", USE_ONE_GPU_RUNTIME)) == ["call"]
 
 
 def test_nvml_lists_the_process_on_the_gpu_that_it_chose(decoys):

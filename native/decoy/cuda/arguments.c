@@ -20,6 +20,10 @@ static int true_device(Request *request, int ordinal) {
 
 static void translate_location(Request *request, CUmemLocation *location) {
     if (location->type == CU_MEM_LOCATION_TYPE_DEVICE) location->id = true_device(request, location->id);
+    if (location->type == CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN) {
+        unsigned char *device = (unsigned char *)&location->id; /* The domain is in the next byte. */
+        *device = (unsigned char)true_device(request, *device);
+    }
 }
 
 static void translate_packed_location(Request *request, Word *argument) {

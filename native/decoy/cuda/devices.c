@@ -103,6 +103,20 @@ void get_gl_devices(Request *request) {
     else if (devices && number_at(request, 2) > 0) devices[0] = ordinal;
 }
 
+/* A window system's objects are on the real GPU. */
+void get_screen_device(Request *request) {
+    CUdevice *device = pointer_at(request, 0);
+    if (!succeeds(request)) return;
+    int ordinal = ordinal_at(topology()->real_slot);
+    if (ordinal == NO_GPU) answer(request, CUDA_ERROR_NO_DEVICE);
+    else *device = ordinal;
+}
+
+/* Only this type of resource names its device. */
+void get_resource(Request *request) {
+    if (number_at(request, 2) == CU_DEV_RESOURCE_TYPE_WORKQUEUE_CONFIG) leave_untranslated(request);
+}
+
 /* "No" and the lowest rank of a link are both 0. */
 void deny_peer(Request *request) {
     int *value = pointer_at(request, 0);

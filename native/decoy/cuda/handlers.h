@@ -12,7 +12,7 @@ Serve read_variable, start, look_up, look_up_for_runtime, wrap_runtime_call;
 
 /* devices.c */
 Serve count_devices, get_handle, get_uuid, get_attribute, get_properties, get_bus_id, find_by_bus_id, get_gl_devices;
-Serve deny_peer, enable_peer;
+Serve get_screen_device, get_resource, deny_peer, enable_peer;
 
 /* contexts.c */
 Serve retain_primary, release_primary, reset_primary, get_primary_state, create_context, create_green_context;
@@ -24,8 +24,9 @@ Serve set_device, init_device, get_device, reset_device, use_device;
 bool get_device_again(Call *);
 
 /* objects.c */
-Serve allocate, allocate_rows, create_mappable, map_allocation, get_pointer_attribute, get_pointer_attributes;
-Serve describe_pointer, create_stream, inherit_owner, get_stream_context, get_stream_device;
+Serve allocate, allocate_rows, allocate_on_stream, allocate_from_pool, create_at_location, map_allocation;
+Serve describe_mappable, get_pointer_attribute, get_pointer_attributes, describe_pointer, create_stream, inherit_owner;
+Serve get_stream_context, get_stream_device, get_device_object, get_execution_context_device;
 
 /* nccl.c */
 Serve join_nccl, join_nccl_with_all;

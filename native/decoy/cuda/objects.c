@@ -29,9 +29,30 @@ void allocate_rows(Request *request) {
     if (start) note_owner(start, *pitch * rows, likeliest_ordinal());
 }
 
-void create_mappable(Request *request) {
-    Word handle = create(request);
-    if (request->ordinal != NO_ORDINAL) note_handle((void *)handle, request->ordinal);
+/* The memory is on the stream's device, whichever is current (documented). */
+void allocate_on_stream(Request *request) {
+    const Word *arguments = request->call->arguments;
+    note_owner(create(request), arguments[1], ordinal_of_object(arguments[2]));
+}
+
+/* The memory is on the pool's device (documented). If several ordinals were given that pool, the stream decides. */
+void allocate_from_pool(Request *request) {
+    const Word *arguments = request->call->arguments;
+    Word pool = arguments[2];
+    int of_stream = ordinal_of_object(arguments[3]);
+    note_owner(create(request), arguments[1], has_several_owners(pool) ? of_stream : owner_of(pool, of_stream));
+}
+
+/* The new object is on the device that the call names, and needs no context on the current one. */
+void create_at_location(Request *request) {
+    void **made = pointer_at(request, 0);
+    if (succeeds(request) && request->ordinal != NO_ORDINAL) note_handle(*made, request->ordinal);
+}
+
+void describe_mappable(Request *request) {
+    CUmemAllocationProp *properties = pointer_at(request, 0);
+    if (succeeds(request) && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
+        properties->location.id = ordinal_of_object(request->call->arguments[1]);
 }
 
 void map_allocation(Request *request) {
@@ -73,8 +94,8 @@ void create_stream(Request *request) {
 
 /* The new object is made from the one in the second argument. */
 void inherit_owner(Request *request) {
-    Word made = create(request);
-    note_handle((void *)made, ordinal_of_object(request->call->arguments[1]));
+    void **made = pointer_at(request, 0);
+    if (succeeds(request)) note_handle(*made, ordinal_of_object(request->call->arguments[1]));
 }
 
 void get_stream_context(Request *request) {
@@ -86,4 +107,18 @@ void get_stream_context(Request *request) {
 void get_stream_device(Request *request) {
     int *device = pointer_at(request, 1);
     if (succeeds(request)) *device = ordinal_of_object(request->call->arguments[0]);
+}
+
+/* The true device has one such pool or execution context, so every ordinal is given the same. */
+void get_device_object(Request *request) {
+    void **found = pointer_at(request, 0);
+    if (succeeds(request) && request->ordinal != NO_ORDINAL) add_owner(*found, request->ordinal);
+}
+
+void get_execution_context_device(Request *request) {
+    int *device = pointer_at(request, 0);
+    Word context = request->call->arguments[1];
+    if (!succeeds(request)) return;
+    *device = ordinal_of_object(context);
+    if (has_several_owners(context)) leave_untranslated(request);
 }

@@ -10,6 +10,7 @@ typedef struct {
     Word start;
     Word end;
     int ordinal;
+    bool has_several_owners;
 } Range;
 
 static void *ranges; /* a tree in which no two overlap */
@@ -35,17 +36,29 @@ static bool insert(Range *range) {
     return tsearch(range, &ranges, compare) != NULL;
 }
 
-void note_owner(Word start, size_t bytes, int ordinal) {
-    if (!start || !bytes) return;
+static void note(Range noted) {
+    if (!noted.start || noted.end == noted.start) return;
     Range *range = malloc(sizeof *range);
-    if (range) *range = (Range){start, start + bytes, ordinal};
+    if (range) *range = noted;
     if (range && insert(range)) return;
     free(range);
     report_blind("the decoys had no memory to note which ordinal an allocation is on");
 }
 
-int owner_of(Word address, int if_unknown) {
+void note_owner(Word start, size_t bytes, int ordinal) { note((Range){start, start + bytes, ordinal, false}); }
+
+static Range range_at(Word address, int ordinal_if_unknown) {
     HOLD_LOCK();
     const Range *range = overlapping(&(Range){.start = address, .end = address + 1});
-    return range ? range->ordinal : if_unknown;
+    return range ? *range : (Range){.ordinal = ordinal_if_unknown};
 }
+
+int owner_of(Word address, int if_unknown) { return range_at(address, if_unknown).ordinal; }
+
+void add_owner(const void *handle, int ordinal) {
+    Word start = (Word)handle;
+    Range earlier = range_at(start, ordinal);
+    note((Range){start, start + 1, ordinal, earlier.has_several_owners || earlier.ordinal != ordinal});
+}
+
+bool has_several_owners(Word handle) { return range_at(handle, 0).has_several_owners; }

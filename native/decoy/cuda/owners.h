@@ -2,6 +2,7 @@
  *
  * Nothing is forgotten when it is freed. Whatever next has the same address takes its place. */
 #pragma once
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "common.h"
@@ -12,3 +13,7 @@ static inline void note_handle(const void *handle, int ordinal) { note_owner((Wo
 
 /* Takes a handle, or an address inside an allocation. */
 int owner_of(Word address, int if_unknown);
+
+/* For a handle that several ordinals may be given. owner_of then names the latest. */
+void add_owner(const void *handle, int ordinal);
+bool has_several_owners(Word handle);

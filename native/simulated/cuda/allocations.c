@@ -29,7 +29,7 @@ CUresult keep_allocation(Allocation described, Allocation **out) {
     Allocation *kept = malloc(sizeof *kept);
     REQUIRE(kept, CUDA_ERROR_OUT_OF_MEMORY);
     *kept = described;
-    kept->context = current_context();
+    if (!kept->context) kept->context = current_context();
     kept->id = next_id();
     kept->next = allocations;
     allocations = kept;
@@ -56,11 +56,11 @@ CUresult map_device_memory(int file, Allocation described, Allocation **out) {
     return keep_allocation(described, out);
 }
 
-static CUresult allocate_on_device(size_t size, Allocation **out) {
+static CUresult allocate_on_device(Context *context, size_t size, Allocation **out) {
     static size_t file_size;
-    CUdevice device = current_context()->device;
+    CUdevice device = context->device;
     REQUIRE(size <= bytes_free(device), CUDA_ERROR_OUT_OF_MEMORY);
-    Allocation described = {.size = size, .kind = DEVICE_MEMORY, .file_offset = file_size};
+    Allocation described = {.size = size, .kind = DEVICE_MEMORY, .context = context, .file_offset = file_size};
     file_size += round_up(size, FILE_ALIGNMENT);
     REQUIRE(ftruncate(memory_file(), (off_t)file_size) == 0, CUDA_ERROR_OUT_OF_MEMORY);
     TRY(map_device_memory(memory_file(), described, out));
@@ -68,12 +68,13 @@ static CUresult allocate_on_device(size_t size, Allocation **out) {
     return CUDA_SUCCESS;
 }
 
-CUresult allocate(size_t size, MemoryKind kind, Allocation **out) {
+CUresult allocate(Context *context, size_t size, MemoryKind kind, Allocation **out) {
     REQUIRE(size, CUDA_ERROR_INVALID_VALUE);
-    if (kind == DEVICE_MEMORY) return allocate_on_device(size, out);
+    if (kind == DEVICE_MEMORY) return allocate_on_device(context, size, out);
     char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(bytes != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-    Allocation described = {.address = (CUdeviceptr)bytes, .bytes = bytes, .size = size, .kind = kind};
+    Allocation described = {
+        .address = (CUdeviceptr)bytes, .bytes = bytes, .size = size, .kind = kind, .context = context};
     return keep_allocation(described, out);
 }
 

@@ -80,6 +80,7 @@ Interop interop_with(int position); /* of the GPU that holds a graphics object *
 /* streams.c */
 typedef struct Stream Stream;
 CUresult check_stream(const Stream *);
+Context *context_of_stream(const Stream *);
 
 /* usage.c */
 void count_contexts(CUdevice, int change);
@@ -88,8 +89,8 @@ size_t bytes_free(CUdevice);
 
 /* allocations.c */
 Allocation *allocation_at(CUdeviceptr);
-CUresult allocate(size_t size, MemoryKind, Allocation **);
-CUresult keep_allocation(Allocation described, Allocation **);
+CUresult allocate(Context *, size_t size, MemoryKind, Allocation **);
+CUresult keep_allocation(Allocation described, Allocation **); /* in the current context, unless it names one */
 CUresult map_device_memory(int file, Allocation described, Allocation **);
 void release(Allocation *);
 void release_all_of(const Context *);

@@ -64,7 +64,7 @@ EXPORT CUresult cuDestroyExternalMemory(ExternalMemory *memory) {
 
 static CUresult map_range(const ExternalMemory *memory, uint64_t offset, uint64_t size, Allocation **out) {
     REQUIRE(size && offset <= memory->size && size <= memory->size - offset, CUDA_ERROR_INVALID_VALUE);
-    if (memory->is_blank) return allocate(size, DEVICE_MEMORY, out);
+    if (memory->is_blank) return allocate(current_context(), size, DEVICE_MEMORY, out);
     Allocation described = {.kind = EXTERNAL_MEMORY, .size = size, .file_offset = EXPORT_HEADER_BYTES + offset};
     return map_device_memory(memory->file, described, out);
 }

@@ -75,7 +75,7 @@ static CUresult map(Resource *resource) {
     TRY(check_gl_context());
     TRY(gl_describe(&resource->object));
     Allocation *memory;
-    TRY(allocate(resource->object.size, DEVICE_MEMORY, &memory));
+    TRY(allocate(current_context(), resource->object.size, DEVICE_MEMORY, &memory));
     resource->mapped_at = memory->address;
     resource->object.image.bytes = memory->bytes;
     if (!resource->is_blank) gl_transfer(&resource->object, memory->bytes, FROM_GL);

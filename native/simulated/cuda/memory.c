@@ -3,11 +3,13 @@
 
 enum { PITCH_ALIGNMENT = 512, GRANULARITY_MIB = 2 };
 
-static CUresult allocate_for_program(CUdeviceptr *address, size_t size, MemoryKind kind) {
-    ENTER_WITH_CONTEXT();
+/* The memory is on the stream's device (documented). The null stream is the current context's. */
+static CUresult allocate_for_program(CUdeviceptr *address, size_t size, MemoryKind kind, const Stream *stream) {
+    ENTER();
+    TRY(check_stream(stream));
     REQUIRE(address, CUDA_ERROR_INVALID_VALUE);
     Allocation *made;
-    TRY(allocate(size, kind, &made));
+    TRY(allocate(context_of_stream(stream), size, kind, &made));
     *address = made->address;
     return CUDA_SUCCESS;
 }
@@ -21,11 +23,11 @@ static bool release_at(CUdeviceptr address, MemoryKind kind) {
 }
 
 EXPORT CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size) {
-    return allocate_for_program(address, size, DEVICE_MEMORY);
+    return allocate_for_program(address, size, DEVICE_MEMORY, NULL);
 }
 
-EXPORT CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, UNUSED Stream *stream) {
-    return cuMemAlloc_v2(address, size);
+EXPORT CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, Stream *stream) {
+    return allocate_for_program(address, size, DEVICE_MEMORY, stream);
 }
 
 EXPORT CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
@@ -38,7 +40,7 @@ EXPORT CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t w
 }
 
 EXPORT CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, UNUSED unsigned flags) {
-    return allocate_for_program(address, size, MANAGED_MEMORY);
+    return allocate_for_program(address, size, MANAGED_MEMORY, NULL);
 }
 
 EXPORT CUresult cuMemFree_v2(CUdeviceptr address) {
@@ -53,7 +55,7 @@ EXPORT CUresult cuMemFree_v2(CUdeviceptr address) {
 EXPORT CUresult cuMemFreeAsync(CUdeviceptr address, UNUSED Stream *stream) { return cuMemFree_v2(address); }
 
 EXPORT CUresult cuMemAllocHost_v2(CUdeviceptr *address, size_t size) {
-    return allocate_for_program(address, size, PINNED_MEMORY);
+    return allocate_for_program(address, size, PINNED_MEMORY, NULL);
 }
 
 EXPORT CUresult cuMemHostAlloc(CUdeviceptr *address, size_t size, UNUSED unsigned flags) {

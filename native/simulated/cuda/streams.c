@@ -27,6 +27,8 @@ static Stream describe(const Stream *stream) {
     return *stream;
 }
 
+Context *context_of_stream(const Stream *stream) { return describe(stream).context; }
+
 EXPORT CUresult cuStreamCreateWithPriority(Stream **out, unsigned flags, int priority) {
     ENTER_WITH_CONTEXT();
     REQUIRE(out, CUDA_ERROR_INVALID_VALUE);
