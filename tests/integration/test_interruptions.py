@@ -92,17 +92,6 @@ def test_what_a_passing_cell_leaves_running_is_ended(project):
     assert project.processes() == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
-def test_exec_takes_its_command_with_it(project, number):
-    process = project.start(
-        *GPU_MATRIX, "exec", "--host", "simulated", "--", "sh", "-c", "setsid sleep 600 & echo up; sleep 600"
-    )
-    process.stdout.readline()
-    process.send_signal(number)
-    assert project.finish(process, timeout=30).code == (143 if number == signal.SIGTERM else -number)
-    wait_until(lambda: not project.processes())
-
-
 def limit_file_size():
     resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
 

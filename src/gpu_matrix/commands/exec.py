@@ -1,23 +1,31 @@
 """`gpu-matrix exec`."""
 
+import contextlib
 import os
+import shlex
+import sys
+import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn
 
 from gpu_matrix.errors import ExitCode, UsageError
-from gpu_matrix.fixes.alignment import aligned_to, egl_index_in
+from gpu_matrix.fixes.alignment import aligned_to, egl_index_in, realign_in_confinement
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.discovery import discover
-from gpu_matrix.hosts.layers.confinement import confine
+from gpu_matrix.hosts.layers.confinement import Confinement, confine
+from gpu_matrix.hosts.model import Host
+from gpu_matrix.journal.observation import Ending, Observation, gather, read_events
 from gpu_matrix.judge.single import describe_wrong_uses
 from gpu_matrix.options import ExecOptions
 from gpu_matrix.paths import SITE, put_first
 from gpu_matrix.plan.cell import Cell, CellMaker, SuitePolicy
 from gpu_matrix.report.terminal import say
 from gpu_matrix.report.text import describe_host
-from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.environments import follow_caller
-from gpu_matrix.run.handover import become, print_shell_lines
+from gpu_matrix.run.foreground import ForegroundProcess, become, end_as
+from gpu_matrix.run.front_ends import in_a_cell
 from gpu_matrix.run.launcher import Invocation, Launch, Launcher
 from gpu_matrix.run.lease import Leases
 from gpu_matrix.site.variables import EVENTS
@@ -33,8 +41,10 @@ def warn(message: str) -> None:
 
 
 def _is_nested(options: ExecOptions) -> bool:
-    """An outer gpu-matrix is watching, and the command stays on its host."""
-    return not options.cell and EVENTS in os.environ and options.host in (None, "auto", "real")
+    """An outer gpu-matrix is watching, and keeps the events. Only an outer `exec` gives way to another host or cell."""
+    if not os.environ.get(EVENTS):
+        return False
+    return in_a_cell() or (not options.cell and options.slot is None and options.host in (None, "auto", "real"))
 
 
 def _find_host(options: ExecOptions) -> HostAccess:
@@ -109,13 +119,14 @@ def _typed_launch(options: ExecOptions, access: HostAccess, env: Environment) ->
 
 def _with_fixes(options: ExecOptions, launch: Launch, launcher: Launcher) -> Launch:
     if options.confine:
+        realign_in_confinement(launch.invocation.env)
         launch = replace(launch, cell=replace(launch.cell, confined=True), leased=frozenset())
     if options.align:
         launch = _aligned(launch, launcher)
     return launch
 
 
-def _job_environment(options: ExecOptions) -> Environment:
+def _confined_environment(options: ExecOptions) -> Environment:
     """Returns the environment of a confined command that we do not watch."""
     if options.host or options.mask is not None or options.slot is not None or options.align:
         access = _find_host(options)
@@ -125,45 +136,80 @@ def _job_environment(options: ExecOptions) -> Environment:
     # The driver is not asked, since the job may be bound for another node or a container.
     env = dict(os.environ)
     confine(env)
+    realign_in_confinement(env)
     return env
 
 
-def _run_watched(options: ExecOptions) -> int:
-    cancellation = Cancellation()
+def _print_shell_lines(env: Environment) -> None:
+    """Prints the POSIX shell lines that turn our own environment, confined or not, into `env`."""
+    own = dict(os.environ)
+    Confinement.remove(own)
+    lines = [f"unset {name}\n" for name in own if name not in env]
+    lines += [f"export {name}={shlex.quote(value)}\n" for name, value in env.items() if value != own.get(name)]
+    sys.stdout.buffer.write(os.fsencode("".join(lines)))
+
+
+def _only_aligns(options: ExecOptions, access: HostAccess) -> bool:
+    """The command is a production job, on the machine as it is."""
+    return options.align and not options.host and not options.cell and access.host.mode == "real"
+
+
+def _find_launch(options: ExecOptions) -> tuple[HostAccess, Launch]:
     if options.cell:
         from gpu_matrix.commands.named_cell import launch_of_cell  # which imports every stage
 
-        access, launch = launch_of_cell(options, options.cell, cancellation, warn)
-    else:
-        access = _find_host(options)
-        env = dict(access.environment)
+        return launch_of_cell(options, options.cell, warn)
+    access = _find_host(options)
+    env = dict(access.environment)
+    if not _only_aligns(options, access):
         follow_caller(env)
-        launch = _typed_launch(options, access, env)
-    leases = Leases()
-    launcher = Launcher(access, leases)
-    launch = _with_fixes(options, launch, launcher)
+    return access, _typed_launch(options, access, env)
 
-    leases.take_when_free(launch.leased, warn)
-    if _is_nested(options) and options.slot is None:
-        return launcher.start_unobserved(launch).wait_in_foreground()
-    running = launcher.start(launch)
-    code = running.process.wait_in_foreground()
-    for line in describe_wrong_uses(access.host, launch.cell, running.observe())[:MOST_WARNINGS]:
-        warn(line)
+
+def _run_as_child(launch: Launch, launcher: Launcher, host: Host, *, is_watched: bool) -> int:
+    """Runs the command, and warns of its wrong uses. Returns its exit code, or minus the signal that ended it."""
+    started = time.monotonic()
+    folder = os.getcwd()
+    with tempfile.TemporaryDirectory(prefix="gpu-matrix-", ignore_cleanup_errors=True) as scratch:
+        events_file = Path(scratch, "events")
+        events_file.touch()
+        env = launcher.job_environment(launch, events_file if is_watched else None, Path(scratch))
+        code = ForegroundProcess(launch.invocation.command, env, dies_with_us=True).wait()
+        evidence = gather(read_events(events_file))
+    if is_watched:
+        seconds = time.monotonic() - started
+        seen = Observation(launch.cell.id, seconds, Ending(code), evidence, folder=folder, real_slot=launch.real_slot)
+        with contextlib.suppress(OSError):  # a closed stderr must not change the exit status
+            for line in describe_wrong_uses(host, launch.cell, seen)[:MOST_WARNINGS]:
+                warn(line)
     return code
 
 
+def _run(options: ExecOptions) -> NoReturn:
+    access, launch = _find_launch(options)
+    leases = Leases()
+    launcher = Launcher(access, leases)
+    launch = _with_fixes(options, launch, launcher)
+    leases.take_when_free(launch.leased, warn)
+    if options.cell:
+        os.chdir(launch.invocation.folder)
+    is_watched = not _is_nested(options) and not _only_aligns(options, access)
+    if is_watched or leases.descriptors(launch.leased) or options.only_tests:
+        end_as(_run_as_child(launch, launcher, access.host, is_watched=is_watched))
+    become(launch.invocation.command, launcher.environment(launch))
+
+
 def main(options: ExecOptions) -> int:
-    """Runs one command on our terminal, and returns its exit code."""
+    """Runs one command on our terminal, and ends as it does."""
     if (options.config or options.only_tests) and not options.cell:
         raise UsageError("--config and --test go with --cell")
     if options.print_env:
         if options.command or options.cell or not options.confine:
             raise UsageError("--print-env goes with --confine, and takes no command or cell")
-        print_shell_lines(_job_environment(options))
+        _print_shell_lines(_confined_environment(options))
         return ExitCode.OK
     if not options.command and not options.cell:
         raise UsageError("give the command after --, as in: gpu-matrix exec -- python render.py")
     if options.confine and not options.host and not options.cell:
-        become(options.command, _job_environment(options))
-    return _run_watched(options)
+        become(options.command, _confined_environment(options))
+    _run(options)

@@ -1,6 +1,7 @@
 """Finds the cell that `gpu-matrix exec --cell ID` names, and what its suite would run there."""
 
 import re
+import signal
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,9 +13,10 @@ from gpu_matrix.options import ExecOptions, Planning, are_pytest_arguments
 from gpu_matrix.others.renderers import EVERY_SELECTOR
 from gpu_matrix.pipeline.planning import find_host, plan_cells, read_config
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run.cancellation import Cancellation
+from gpu_matrix.run.cancellation import SIGNALS, Cancellation
 from gpu_matrix.run.environments import Installer
 from gpu_matrix.run.harnesses import harness_for
+from gpu_matrix.run.harnesses.harness import Harness
 from gpu_matrix.run.launcher import Launch
 from gpu_matrix.run.selection import Selection
 
@@ -50,9 +52,15 @@ def _cell_named(cell_id: str, planning: Planning, config: Config, access: HostAc
     return cell
 
 
-def launch_of_cell(
-    options: ExecOptions, cell_id: str, cancellation: Cancellation, announce: Callable[[str], None]
-) -> tuple[HostAccess, Launch]:
+def _prepare(harness: Harness, config: Config, announce: Callable[[str], None]) -> None:
+    handlers = {number: signal.getsignal(number) for number in SIGNALS}
+    cancellation = Cancellation()
+    harness.prepare(Installer(config.folder, cancellation, announce))
+    for number, handler in handlers.items():  # the job is to ignore what its caller ignores
+        signal.signal(number, handler)
+
+
+def launch_of_cell(options: ExecOptions, cell_id: str, announce: Callable[[str], None]) -> tuple[HostAccess, Launch]:
     """Prepares the cell's suite. A command after `--` runs in place of the suite's, and arguments are added to it."""
     if options.mask is not None or options.slot is not None:
         raise UsageError("a cell has its own mask, so --cell cannot go with --mask or --slot")
@@ -65,7 +73,7 @@ def launch_of_cell(
         raise HostError(f"{cell.id} {cell.not_covered}")
 
     harness = harness_for(cell.suite, config, access.environment)
-    harness.prepare(Installer(config.folder, cancellation, announce))
+    _prepare(harness, config, announce)
     invocation = harness.invocation(cell)
     command = options.command if has_command else harness.with_arguments(invocation.command, options.command)
     launch = Launch(

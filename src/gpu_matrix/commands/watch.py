@@ -1,6 +1,7 @@
 """`gpu-matrix watch`: one passive run of a job, as its caller would have run it."""
 
 import contextlib
+import os
 import tempfile
 import time
 from collections.abc import Sequence
@@ -31,11 +32,13 @@ from gpu_matrix.report.watched import describe_use, print_conclusion, print_uses
 from gpu_matrix.report.writing import write_files
 from gpu_matrix.run import folder
 from gpu_matrix.run.digest import Digest
-from gpu_matrix.run.event_tail import EventTail
+from gpu_matrix.run.event_tail import BorrowedTail, EventTail
+from gpu_matrix.run.foreground import ForegroundProcess
 from gpu_matrix.run.front_ends import take_caller
 from gpu_matrix.run.header import make_header
 from gpu_matrix.run.launcher import Invocation, Launch, Launcher
 from gpu_matrix.run.lease import Leases
+from gpu_matrix.site.variables import EVENTS, TEST
 
 SUITE = "command"
 CELL = f"{SUITE}.control"
@@ -98,9 +101,16 @@ def _find_host(options: WatchOptions) -> HostAccess:
 def _run(launch: Launch, access: HostAccess, watcher: _Watcher) -> Observation:
     started = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="gpu-matrix-", ignore_cleanup_errors=True) as scratch:
-        tail = EventTail(Path(scratch, "events"))
-        process = Launcher(access, Leases()).start_passively(launch, tail.path)
-        while (code := process.wait(0 if tail.is_behind else POLL_SECONDS)) is None:
+        tail: EventTail | BorrowedTail
+        if outer_file := os.environ.get(EVENTS):
+            own_file = None
+            tail = BorrowedTail(Path(outer_file), os.environ.get(TEST))
+        else:
+            own_file = Path(scratch, "events")
+            tail = EventTail(own_file)
+        env = Launcher(access, Leases()).job_environment(launch, own_file, Path(scratch))
+        process = ForegroundProcess(launch.invocation.command, env)
+        while (code := process.wait_for(0 if tail.is_behind else POLL_SECONDS)) is None:
             watcher.take(tail.read())
         watcher.take(tail.read())
         while tail.is_behind:

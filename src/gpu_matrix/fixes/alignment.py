@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from gpu_matrix.errors import HostError
-from gpu_matrix.others.renderers import pointing_at
+from gpu_matrix.others.renderers import EVERY_SELECTOR, pointing_at
 from gpu_matrix.paths import SITE, put_first
 from gpu_matrix.site.mujoco import ALIGNED, follow_alignment, needs_import_hook
 from gpu_matrix.vocabulary.terms import MASK, EglIndex, Environment, GraphicsApi, Uuid
@@ -53,6 +53,16 @@ def visible_gpus() -> int:
 def aligned_to(ordinal: int, index: EglIndex) -> Environment:
     """Returns the variables that align a process with this ordinal and its EGL index."""
     return pointing_at(index) | {ALIGNED: f"{ordinal} {index}"}
+
+
+def realign_in_confinement(env: Environment) -> None:
+    """Updates an earlier alignment for a confined list, in which a GPU's EGL index is its ordinal."""
+    if ALIGNED not in env:
+        return
+    ordinal, _, index = env[ALIGNED].partition(" ")
+    still_ours = [name for name in EVERY_SELECTOR if env.get(name) == index]
+    env.update(pointing_at(EglIndex(int(ordinal)), still_ours))
+    env[ALIGNED] = f"{ordinal} {ordinal}"
 
 
 def egl_index(ordinal: int = 0) -> int:

@@ -12,11 +12,15 @@ LARGEST_FILE_BYTES = 1 << 20
 MOST_BYTES_AT_ONCE = 1 << 22
 
 
-def _read_on(file: BinaryIO) -> list[Event]:
+def _whole_lines(file: BinaryIO) -> list[bytes]:
     lines = file.readlines(MOST_BYTES_AT_ONCE)
     if lines and not lines[-1].endswith(b"\n"):  # it is still being written
         file.seek(-len(lines.pop()), os.SEEK_CUR)
-    events = list(parse_events(lines))
+    return lines
+
+
+def _read_on(file: BinaryIO) -> list[Event]:
+    events = list(parse_events(_whole_lines(file)))
     mode = os.fstat(file.fileno()).st_mode
     if mode & stat.S_ISVTX:  # a writer's sign that it could not append
         os.fchmod(file.fileno(), mode & ~stat.S_ISVTX)
@@ -63,3 +67,25 @@ class EventTail:
             self._replaced.close()
         self._replaced = self._current
         self._current = fresh
+
+
+class BorrowedTail:
+    """Reads what is added from now on to an outer gpu-matrix's file, and changes nothing in it."""
+
+    def __init__(self, path: Path, test: str | None) -> None:
+        """Other tests may be writing to the file too, so only the events of this one are read."""
+        self.path = path
+        self.is_behind = False
+        self._test = test
+        self._file: BinaryIO = path.open("rb")
+        self._file.seek(0, os.SEEK_END)
+
+    def read(self) -> list[Event]:
+        """Returns the events that have come since the last call, or the first of them if it `is_behind` afterwards."""
+        was_replaced = not os.fstat(self._file.fileno()).st_nlink and self.path.exists()
+        lines = _whole_lines(self._file)
+        if was_replaced and not lines:
+            self._file.close()
+            self._file = self.path.open("rb")
+        self.is_behind = was_replaced or sum(map(len, lines)) >= MOST_BYTES_AT_ONCE // 2
+        return [event for event in parse_events(lines) if self._test in (None, event.test)]

@@ -18,7 +18,6 @@ from gpu_matrix.journal.store import write_error
 from gpu_matrix.others.renderers import pointing_at
 from gpu_matrix.paths import assign
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run.foreground import ForegroundProcess
 from gpu_matrix.run.lease import INHERITED, Leases
 from gpu_matrix.run.process import ProcessTree
 from gpu_matrix.run.selection import EVERY_TEST, Selection
@@ -160,22 +159,22 @@ class Launcher:
         self._list_changes(env, cell)
         return env
 
-    def start_unobserved(self, launch: Launch) -> ProcessTree:
-        """Starts a command on our terminal, and leaves the watching to whichever gpu-matrix started us."""
-        return ProcessTree(
-            launch.invocation.command,
-            self.environment(launch),
-            folder=launch.invocation.folder,
-            leases=self._leases.descriptors(launch.leased),
-        )
+    def job_environment(self, launch: Launch, events_file: Path | None, scratch: Path) -> Environment:
+        """Returns the environment of a job that has no TMPDIR or keeper of ours.
 
-    def start_passively(self, launch: Launch, events_file: Path) -> ForegroundProcess:
-        """Starts a command under the witness, with no TMPDIR, lease or keeper of ours."""
-        env = self._environment_of_own_cell(launch)
-        env.pop("GPU_MATRIX_SPILL", None)  # an outer keeper's, which would take our events for its own
-        Witness(str(events_file)).apply(env)
+        With no file of events, the watching is left to whichever gpu-matrix started us.
+        """
+        if events_file:
+            env = self._environment_of_own_cell(launch)
+            env.pop("GPU_MATRIX_SPILL", None)  # an outer keeper's, which would take our events for its own
+            env.setdefault("GPU_MATRIX_FACTS", os.devnull)
+            Witness(str(events_file)).apply(env)
+        else:
+            env = self.environment(launch)
+        if launch.selection.is_partial:
+            env[SELECTION] = _write_selection(launch.selection, scratch)
         self._list_changes(env, launch.cell)
-        return ForegroundProcess(launch.invocation.command, env)
+        return env
 
     def start(self, launch: Launch) -> RunningCell:
         """Starts a command under the witness, with a TMPDIR of its own."""

@@ -6,15 +6,11 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpu_matrix.errors import SIGNAL_BASE
 from gpu_matrix.paths import built
-from gpu_matrix.run.cancellation import SIGNALS
 from gpu_matrix.vocabulary.terms import Environment
 
 _LOADER_VARIABLES = ("LD_AUDIT", "LD_PRELOAD", "LD_LIBRARY_PATH")
 """They go to the keeper as arguments, so that they act on the command alone."""
-FROM_TERMINAL = 0x80
-"""The si_code (SI_KERNEL) of a signal that the terminal sent to the whole group."""
 _LONGEST_STATUS = 64
 
 
@@ -71,18 +67,3 @@ class ProcessTree:
                 self._code = os.waitstatus_to_exitcode(int(report[0]))
                 self.log_error = int(report[1])
         return self._code
-
-    def wait_in_foreground(self) -> int:
-        """Passes our signals on until the command ends, and returns its exit code as a shell would give it."""
-        awaited = {*SIGNALS, signal.SIGQUIT, signal.SIGCHLD}
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-        while self._keeper.poll() is None:
-            sent = signal.sigwaitinfo(awaited)
-            # The terminal's own signals have reached the command already.
-            if sent.si_signo != signal.SIGCHLD and sent.si_code != FROM_TERMINAL:
-                self._keeper.send_signal(sent.si_signo)
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-        code = self.wait()
-        if code < 0:
-            return SIGNAL_BASE - code
-        return code
