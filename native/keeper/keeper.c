@@ -29,6 +29,7 @@
 #include "descendants.h"
 #include "files.h"
 #include "log.h"
+#include "programs/unwatched.h"
 #include "spilled.h"
 
 enum { GRACE_MS = 2000, TICK_MS = 20, FOR_EVER = -1, NO_FILE = -1 };
@@ -90,6 +91,14 @@ static void end_descendants(void) {
     }
 }
 
+/* The witness tells of every other program, but is not in this process. */
+static void record_if_unwatched(char **arguments, pid_t child) {
+    Unwatched found;
+    Event event;
+    Program program = {.name = arguments[0], .is_searched_for = true, .command = arguments};
+    if (is_unwatched(program, &found) && event_begin(&event, "unwatched")) finish_unwatched(&event, &found, child);
+}
+
 /* vfork, because a short cell would notice our pages being copied. */
 static pid_t start(char **arguments, int output, const sigset_t *blocked) {
     static volatile int error;
@@ -108,6 +117,7 @@ static pid_t start(char **arguments, int output, const sigset_t *blocked) {
     }
     int complaints = output == NO_FILE ? STDERR_FILENO : output;
     if (error) dprintf(complaints, "gpu-matrix: cannot run %s: %s\n", arguments[0], strerror(error));
+    else if (child > 0) record_if_unwatched(arguments, child);
     return child;
 }
 

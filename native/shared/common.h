@@ -7,6 +7,7 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define EVENTS_VARIABLE "GPU_MATRIX_EVENTS"
 #define TEST_VARIABLE "GPU_MATRIX_TEST"
+#define SCOPE_VARIABLE "GPU_MATRIX_SCOPE"
 #define MASK_VARIABLE "CUDA_VISIBLE_DEVICES"
 
 /* Each byte is written as its high and its low digit. */

@@ -31,10 +31,17 @@ static inline bool equal(const char *one, const char *other) {
     return rest && !*rest;
 }
 
+/* The list ends with NULL. */
+static inline bool equals_any(const char *text, const char *const *others) {
+    for (; *others; others++)
+        if (equal(text, *others)) return true;
+    return false;
+}
+
 /* Returns what follows the first place where the part occurs, or NULL. */
 static inline const char *after_part(const char *text, const char *part) {
     for (; *text; text++)
-        if (starts_with(text, part)) return after_prefix(text, part);
+        if (*text == *part && starts_with(text, part)) return after_prefix(text, part);
     return NULL;
 }
 

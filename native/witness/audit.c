@@ -20,8 +20,9 @@ enum { NEWEST_AUDIT_VERSION = 2 };
 static bool has_started; /* the program's own libraries are all loaded */
 
 static bool has_watched_functions(Library library) {
-    if (is_learning() && (is_cuda_runtime(library) || is_graphics_loader(library))) return true;
-    if (has_decoy_calls(library)) return true;
+    if (is_learning() && (is_cuda_runtime(library) || is_graphics_loader(library) || is_transport(library)))
+        return true;
+    if (has_decoy_calls(library) || wraps_file_calls(library)) return true;
     return is_cuda(library) || is_nvml(library) || is_libc(library) || is_libdl(library);
 }
 

@@ -4,12 +4,15 @@
  *
  * A handler may run after vfork, so it allocates on the stack only. */
 #include <stdarg.h>
+#include <sys/types.h>
 
 #include "audit/program.h"
 #include "events/event.h"
 #include "events/process.h"
 #include "inheritance.h"
 #include "kernel.h"
+#include "programs/paths.h"
+#include "programs/unwatched.h"
 #include "text.h"
 #include "watchers.h"
 
@@ -18,22 +21,63 @@
 
 enum { NOT_AN_ARGUMENT = -1, ARGUMENTS_IN_CALL = 6 };
 
+/* How a function finds its program. A descriptor is the first argument. */
+typedef enum { BY_PATH, BY_SEARCH, BY_DESCRIPTOR } Finding;
+
 typedef struct {
     const char *name;
     Handler handler;
+    Finding finding;
     int program;                  /* which argument names the program */
-    int environment;              /* which one is the child's environment */
+    int environment;              /* which one is the child's environment. Its command comes just before */
     const char *with_environment; /* for a function that takes none: its twin that does */
 } Starter;
 
 static const Starter *starter_of(const Call *call) { return call->hook->data; }
 
+/* A process may have emptied its own environment for the child's sake, as `env -i` does. */
+static bool begin_event_of_start(Event *event, const char *name) {
+    if (!event_begin(event, name)) return false;
+    if (!process_variable(TEST_VARIABLE)) event_text(event, "test", inherited_value(TEST_VARIABLE));
+    if (!process_variable(SCOPE_VARIABLE)) event_text(event, "scope", inherited_value(SCOPE_VARIABLE));
+    return true;
+}
+
 static void record_mending(void) {
     Event event;
-    if (!event_begin(&event, "mended")) return;
-    bool has_lost_test = !process_variable(TEST_VARIABLE); /* as `env -i` has */
-    if (has_lost_test) event_text(&event, "test", inherited_value(TEST_VARIABLE));
-    event_finish(&event);
+    if (begin_event_of_start(&event, "mended")) event_finish(&event);
+}
+
+static void record_unwatched(const Unwatched *found, long child) {
+    Event event;
+    if (begin_event_of_start(&event, "unwatched")) finish_unwatched(&event, found, child);
+}
+
+static bool starts_unwatched(const Call *call, Unwatched *found) {
+    const Starter *starter = starter_of(call);
+    Program program = {
+        .name = starter->program == NOT_AN_ARGUMENT ? "" : (const char *)call->arguments[starter->program],
+        .is_searched_for = starter->finding == BY_SEARCH,
+        .command = (char *const *)call->arguments[starter->environment - 1],
+    };
+    if (starter->finding == BY_DESCRIPTOR && program.name && *program.name != '/') {
+        path_of_descriptor((int)call->arguments[0], found->path);
+        if (*program.name) name_descriptor(found->path);
+        if (!append_to_path(found->path, program.name)) return false;
+        program.name = found->path;
+    }
+    return is_unwatched(program, found);
+}
+
+/* Not inlined, so that the path is off the stack before the environment is mended there. */
+__attribute__((noinline)) static void before_exec(const Call *call) {
+    Unwatched found;
+    if (starts_unwatched(call, &found)) record_unwatched(&found, 0);
+}
+
+__attribute__((noinline)) static void after_spawn(const Call *call, long child) {
+    Unwatched found;
+    if ((int)call->result == 0 && starts_unwatched(call, &found)) record_unwatched(&found, child);
 }
 
 static void call_with(Call *call, int position, Environment child, void *function) {
@@ -91,13 +135,37 @@ static void on_given_environment(Call *call) {
     int position = starter_of(call)->environment;
     Environment child = (Environment)call->arguments[position];
     before_start(call, child);
+    before_exec(call);
     if (should_mend(child)) call_with(call, position, child, call->hook->real);
+}
+
+static void spawn(Call *call) {
+    int position = starter_of(call)->environment;
+    Environment child = (Environment)call->arguments[position];
+    before_start(call, child);
+    if (should_mend(child)) call_with(call, position, child, call->hook->real);
+    else make_call(call);
+}
+
+/* The caller need not ask for the child's id. */
+static void on_spawn(Call *call) {
+    pid_t unasked = 0;
+    if (!call->arguments[0]) call->arguments[0] = (Word)&unasked;
+    spawn(call);
+    after_spawn(call, *(pid_t *)call->arguments[0]);
+}
+
+/* The caller gets a descriptor in place of an id. */
+static void on_pidfd_spawn(Call *call) {
+    spawn(call);
+    after_spawn(call, 0);
 }
 
 static void on_own_environment(Call *call) {
     const Starter *starter = starter_of(call);
     Environment child = *process_environment;
     before_start(call, child);
+    before_exec(call);
     if (should_mend(child))
         call_with(call, starter->environment, child, address_in(call->hook->library, starter->with_environment));
 }
@@ -112,18 +180,18 @@ static void on_shell_command(Call *call) {
 }
 
 static const Starter starters[] = {
-    {"execve", on_given_environment, 0, 2, NULL},
-    {"execvpe", on_given_environment, 0, 2, NULL},
-    {"execveat", on_given_environment, 1, 3, NULL},
-    {"fexecve", on_given_environment, NOT_AN_ARGUMENT, 2, NULL},
-    {"posix_spawn", on_given_environment, 1, 5, NULL},
-    {"posix_spawnp", on_given_environment, 1, 5, NULL},
-    {"pidfd_spawn", on_given_environment, 1, 5, NULL},
-    {"pidfd_spawnp", on_given_environment, 1, 5, NULL},
-    {"execv", on_own_environment, 0, 2, "execve"},
-    {"execvp", on_own_environment, 0, 2, "execvpe"},
-    {"system", on_shell_command, NOT_AN_ARGUMENT, NOT_AN_ARGUMENT, NULL},
-    {"popen", on_shell_command, NOT_AN_ARGUMENT, NOT_AN_ARGUMENT, NULL},
+    {"execve", on_given_environment, BY_PATH, 0, 2, NULL},
+    {"execvpe", on_given_environment, BY_SEARCH, 0, 2, NULL},
+    {"execveat", on_given_environment, BY_DESCRIPTOR, 1, 3, NULL},
+    {"fexecve", on_given_environment, BY_DESCRIPTOR, NOT_AN_ARGUMENT, 2, NULL},
+    {"posix_spawn", on_spawn, BY_PATH, 1, 5, NULL},
+    {"posix_spawnp", on_spawn, BY_SEARCH, 1, 5, NULL},
+    {"pidfd_spawn", on_pidfd_spawn, BY_PATH, 1, 5, NULL},
+    {"pidfd_spawnp", on_pidfd_spawn, BY_SEARCH, 1, 5, NULL},
+    {"execv", on_own_environment, BY_PATH, 0, 2, "execve"},
+    {"execvp", on_own_environment, BY_SEARCH, 0, 2, "execvpe"},
+    {"system", on_shell_command, BY_PATH, NOT_AN_ARGUMENT, NOT_AN_ARGUMENT, NULL},
+    {"popen", on_shell_command, BY_PATH, NOT_AN_ARGUMENT, NOT_AN_ARGUMENT, NULL},
 };
 
 static const Starter *starter_named(const char *name) {

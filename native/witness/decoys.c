@@ -18,8 +18,6 @@ static const struct {
 #include "decoy/calls.h"
 };
 
-static bool is_nccl(Library library) { return is_named(library, "libnccl"); }
-
 bool has_decoy_calls(Library library) { return has_decoys() && (is_cuda_runtime(library) || is_nccl(library)); }
 
 bool reads_decoy_variables(Library library) { return has_decoys() && (is_cuda(library) || is_nccl(library)); }

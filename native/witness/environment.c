@@ -62,5 +62,6 @@ void *watch_environment_change(const Binding *binding) {
 }
 
 void *watch_environment_read(const Binding *binding) {
-    return is_learning() ? intercept_binding(binding, on_read) : binding->real;
+    if (!is_learning() || reads_mask_for_cuda(binding->from)) return binding->real;
+    return intercept_binding(binding, on_read);
 }

@@ -25,6 +25,7 @@ static const struct {
 
 static Watcher libc_watcher_of(const char *name) {
     if (starts_a_program(name)) return watch_children;
+    if (takes_a_path(name)) return watch_driver_files;
     for (size_t n = 0; n < COUNT(libc_functions); n++)
         if (equal(name, libc_functions[n].name)) return libc_functions[n].watcher;
     return NULL;
@@ -33,6 +34,14 @@ static Watcher libc_watcher_of(const char *name) {
 static bool is_graphics_call(const char *name) {
     return starts_with(name, "gl") || starts_with(name, "egl") || starts_with(name, "vk");
 }
+
+/* Libraries ask for NCCL's version as they load, whether or not they will use it. */
+static bool is_transport_call(const char *name) {
+    static const char *const prefixes[] = {"MPI_", "mpi_", "ucp_", "uct_", "nccl", NULL};
+    return starts_with_any(name, prefixes) && !equal(name, "ncclGetVersion");
+}
+
+static void *watch_transport(const Binding *binding) { return touching(TOUCH_TRANSPORT, binding->to, binding->real); }
 
 static bool is_of_the_driver(Library library) { return is_cuda(library) || is_nvidia_driver(library); }
 
@@ -53,6 +62,8 @@ static Watcher watcher_of(const Binding *binding) {
     if (equal(name, "vk_icdGetInstanceProcAddr") && !definition_in(from, name)) return watch_vulkan_driver;
     if (is_learning() && is_graphics_call(name) && is_graphics_loader(to) && !is_graphics_stack(from))
         return watch_graphics_call;
+    if (is_learning() && is_transport_call(name) && is_transport(to) && !is_transport(from)) return watch_transport;
+    if (takes_a_path(name) && wraps_file_calls(to)) return watch_driver_files;
     return NULL;
 }
 
@@ -60,7 +71,8 @@ static Watcher watcher_of(const Binding *binding) {
 bool may_hook_calls_from(Library library) { return !is_of_the_driver(library) || reads_decoy_variables(library); }
 
 bool may_hook(const char *name) {
-    if (is_learning() && is_graphics_call(name)) return true;
+    if (starts_with(name, "_Z")) return false; /* C++, as most of a large library's names are */
+    if (is_learning() && (is_graphics_call(name) || is_transport_call(name))) return true;
     if (has_decoys() && starts_with(name, "ncclCommInit")) return true;
     return starts_with(name, "cu") || starts_with(name, "nvml") || libc_watcher_of(name);
 }

@@ -23,11 +23,14 @@ static bool is_environ(const char *name) { return equal(name, "environ") || equa
 
 /* A program that uses libc's variable may hold a copy of it, and then defines it. */
 static bool uses_environ(Library library) {
-    return !is_libc(library) && (definition_in(library, "__environ") || imports_any(library, is_environ));
+    if (is_libc(library) || reads_mask_for_cuda(library)) return false;
+    return definition_in(library, "__environ") || imports_any(library, is_environ);
 }
 
 void note_library(Library library) {
     if (is_learning() && uses_environ(library)) reads_whole_environment = true;
+    /* NCCL comes with every import of PyTorch, and does nothing until it is called. */
+    if (is_transport(library) && !is_nccl(library)) note_touch(TOUCH_TRANSPORT);
     for (size_t n = 0; n < COUNT(unchecked_libraries); n++) {
         Event event;
         if (!is_named(library, unchecked_libraries[n].prefix) || !event_begin(&event, "loaded")) continue;

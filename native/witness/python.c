@@ -40,6 +40,9 @@ static struct {
     int (*stop_collector)(void);
     int (*start_collector)(void);
     Object (*error)(void);
+    Object (*import)(const char *);
+    Object (*call_method)(Object, const char *, const char *format, ...);
+    int (*is_true)(Object);
 } threads;
 
 typedef struct {
@@ -71,6 +74,9 @@ static const Function thread_functions[] = {
     {"PyGC_Disable", &threads.stop_collector},
     {"PyGC_Enable", &threads.start_collector},
     {"PyErr_Occurred", &threads.error},
+    {"PyImport_ImportModule", &threads.import},
+    {"PyObject_CallMethod", &threads.call_method},
+    {"PyObject_IsTrue", &threads.is_true},
 };
 
 static Library interpreter;
@@ -148,10 +154,13 @@ static bool is_foreign_function_interface(const void *code) {
     return path && starts_with_any(file_name(path), prefixes);
 }
 
+/* PyGILState_Ensure knows only the main interpreter. */
+static bool is_thread_of_python(void) {
+    return has_thread_functions && threads.own_state() && threads.newest_interpreter() == threads.main_interpreter();
+}
+
 static bool can_read_thread(const Call *call) {
-    if (!has_thread_functions || !threads.own_state()) return false;
-    /* PyGILState_Ensure knows only the main interpreter. */
-    if (threads.newest_interpreter() != threads.main_interpreter()) return false;
+    if (!is_thread_of_python()) return false;
     return threads.running_state() == threads.own_state() || is_foreign_function_interface(call->caller);
 }
 
@@ -164,6 +173,26 @@ static void record_stack_of_thread(void) {
     threads.release_gil(held);
 }
 
+/* Around a call on a file, the interpreter lets go of the GIL and is about to take it again. */
+static bool is_called_by_interpreter(const Call *call) {
+    if (!is_python() || !python.is_initialized() || !is_thread_of_python()) return false;
+    const char *path = path_of_code(call->caller);
+    return path && path == path_of_code(python.is_initialized);
+}
+
+bool is_python_seeking_gpus(const Call *call) {
+    if (!is_called_by_interpreter(call)) return false;
+    int held = threads.take_gil();
+    Object module = threads.import("_gpu_matrix.device_listings");
+    Object answer = module ? threads.call_method(module, "seeks_gpus", NULL) : NULL;
+    bool is_seeking = answer && threads.is_true(answer);
+    python.clear_error();
+    python.drop(answer);
+    python.drop(module);
+    threads.release_gil(held);
+    return is_seeking;
+}
+
 void finish_with_stack(Event *event, const Call *call) {
     if (!event_is_new(event)) return;
     bool is_running = is_python() && python.is_initialized();
@@ -173,4 +202,15 @@ void finish_with_stack(Event *event, const Call *call) {
     event_write(event);
     if (reads_thread) record_stack_of_thread();
     if (is_running && is_main && !is_pending) is_pending = python.add_pending_call(run_pending_call, NULL) == 0;
+}
+
+/* A call that fails raises an exception, and a pending call would run only after that had unwound the stack. */
+void finish_with_stack_of_file_call(Event *event, const Call *call) {
+    if (!is_called_by_interpreter(call)) {
+        finish_with_stack(event, call);
+    } else if (event_is_new(event)) {
+        if (!on_main_thread()) event_number(event, "thread", thread_id());
+        event_write(event);
+        record_stack_of_thread();
+    }
 }

@@ -10,5 +10,9 @@ void forget_python(Library);
 bool is_python(void);
 bool is_interpreter(Library);
 
+/* For a call that lists /dev: returns whether Python made it, for code that will look for NVIDIA's nodes. */
+bool is_python_seeking_gpus(const Call *);
+
 /* Finishes the event of a call. If it was new, a `stack` event follows it where that is safe. */
 void finish_with_stack(Event *, const Call *);
+void finish_with_stack_of_file_call(Event *, const Call *);

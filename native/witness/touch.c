@@ -2,13 +2,14 @@
  * function's first call opens a shortcut past us, which is closed whenever the environment changes. */
 #include "touch.h"
 
+#include "audit/libraries.h"
 #include "events/event.h"
 #include "events/process.h"
 
 /* Stubs that touches leave to the watchers, whose events cannot be done without. */
 enum { RESERVED_STUBS = 1024 };
 
-static const char *const names[TOUCH_KINDS] = {"mask", "cuda", "nvml", "graphics"};
+static const char *const names[TOUCH_KINDS] = {"mask", "cuda", "nvml", "graphics", "transport"};
 
 static bool learning;
 static bool is_noted[TOUCH_KINDS];
@@ -20,6 +21,10 @@ __attribute__((constructor)) static void find_request(UNUSED int count, UNUSED c
 }
 
 bool is_learning(void) { return learning; }
+
+bool reads_mask_for_cuda(Library library) {
+    return is_nvidias(library) || is_stand_in(library) || is_named(library, "libc10_cuda.");
+}
 
 /* The flag is set before the test's name is read, so a change in between clears it again. */
 void note_touch(Touch touch) {

@@ -1,12 +1,15 @@
-/* In the control, learns which tests do anything that a mask can affect. */
+/* Learns which tests do anything that a mask can affect. */
 #pragma once
 #include "audit/intercept.h"
 
 #define LEARN_VARIABLE "GPU_MATRIX_LEARN"
 
-typedef enum { TOUCH_MASK, TOUCH_CUDA, TOUCH_NVML, TOUCH_GRAPHICS, TOUCH_KINDS } Touch;
+typedef enum { TOUCH_MASK, TOUCH_CUDA, TOUCH_NVML, TOUCH_GRAPHICS, TOUCH_TRANSPORT, TOUCH_KINDS } Touch;
 
 bool is_learning(void);
+
+/* Returns whether the library reads the mask only to number the GPUs as CUDA does, which is no touch. */
+bool reads_mask_for_cuda(Library);
 
 /* Writes a `touch` event, unless the running test has one of this kind. */
 void note_touch(Touch);

@@ -19,3 +19,5 @@ void *watch_address_query(const Binding *);
 void *watch_final_freeing(const Binding *);
 void *watch_children(const Binding *);
 bool starts_a_program(const char *name);
+void *watch_driver_files(const Binding *);
+bool takes_a_path(const char *name);

@@ -31,7 +31,10 @@ def strictly_valid_kinds(seen):
 
 def test_events_have_only_the_members_and_types_of_the_schema(watcher, this_system):
     this_system.library("tiny_cuda.c", "libOpenCL.so.1")
+    this_system.program("starts.c", "starts", "-static")
     others = """
+    os.system("./starts nothing > /dev/null")
+    os.path.exists("/dev/nvidia250")
     import threading
     threading.Thread(target=kit.free_memory, args=[4]).start()
     ctypes.CDLL("./libOpenCL.so.1")
@@ -39,7 +42,7 @@ def test_events_have_only_the_members_and_types_of_the_schema(watcher, this_syst
     """
     seen = watcher.python(DRIVER_CALLS + others, env={"GPU_MATRIX_LEARN": "1"})
     expected = {"init", "cuda", "nvml", "graphics", "stack", "unsupported", "touch", "loaded", "mask-write"}
-    assert strictly_valid_kinds(seen) >= expected
+    assert strictly_valid_kinds(seen) >= expected | {"unwatched", "driver-file"}
 
 
 @pytest.mark.skipif(not LAVAPIPE, reason="needs Mesa's Vulkan drivers")

@@ -116,3 +116,34 @@ def test_with_too_many_functions_to_watch_every_test_is_included(watcher):
 
 def test_nothing_is_learnt_unless_it_is_asked_for(watcher):
     assert watcher.python("kit.compute(0); kit.render(5); os.system('true')").events("touch") == []
+
+
+def test_a_test_that_only_computes_touches_only_cuda(project, watcher):
+    project.compile(
+        "int cuInit(int); int main(void) { return cuInit(0); }", "computes", built("simulated/libcuda.so.1")
+    )
+    reads = 'char *getenv(const char *); int reads(void) { return !!getenv("CUDA_VISIBLE_DEVICES"); }'
+    project.compile(reads, "libc10_cuda.so", "-shared", "-fPIC")
+    touches = touches_of(
+        watcher,
+        "import subprocess; from cuda.bindings import runtime",
+        runtime="runtime.cudaMalloc(8)",
+        child="subprocess.run('./computes', check=True)",
+        torch="assert ctypes.CDLL('./libc10_cuda.so').reads()",
+    )
+    assert touches == {"runtime": ["cuda"], "child": ["cuda"]}
+
+
+@pytest.mark.parametrize("flags", ["-fplt", "-fno-plt"])
+@pytest.mark.parametrize(
+    ("library", "call", "loading_counts"),
+    [("libmpi.so.40", "MPI_Barrier", True), ("libucp.so.0", "ucp_put", True), ("libnccl.so.2", "ncclSend", False)],
+)
+def test_a_test_that_uses_a_transport_is_noted(project, watcher, flags, library, call, loading_counts):
+    project.compile(f"int {call}(int n) {{ return n; }}", library, "-shared", "-fPIC")
+    source = f"int {call}(int); int sends(void) {{ return {call}(7); }}"
+    project.compile(source, "plug_in.so", "-shared", "-fPIC", flags, project.folder / library)
+    sends = "assert plug_in.sends() == 7"
+    touches = touches_of(watcher, "", loads="plug_in = ctypes.CDLL('./plug_in.so')", one=sends, idle="pass", two=sends)
+    assert touches.pop("loads", []) == ["transport"] * loading_counts
+    assert touches == {"one": ["transport"], "two": ["transport"]}

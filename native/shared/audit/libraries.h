@@ -32,3 +32,34 @@ static inline bool is_nvidia_driver(Library library) {
     return is_named(library, "libGLX_nvidia.") || is_named(library, "libEGL_nvidia.") ||
            is_named(library, "libnvidia-");
 }
+
+/* The driver's libraries, and those of NVIDIA's that work beside it. */
+static inline bool is_nvidias(Library library) {
+    static const char *const prefixes[] = {
+        "libcuda.", "libcuda-",    "libcudadebugger.", "libcudart", "libcufile",  "libcupti",
+        "libdcgm",  "libnvcuvid.", "libnvoptix.",      "libnvperf", "libnvshmem", NULL,
+    };
+    const char *name = file_name(library->l_name);
+    return is_nvidia_driver(library) || contains(name, "_nvidia.so") || starts_with_any(name, prefixes);
+}
+
+/* Those of ours that do not bear the name of one of NVIDIA's. */
+static inline bool is_stand_in(Library library) {
+    const char *name = file_name(library->l_name);
+    return starts_with(name, "libgpu_matrix_") || contains(name, "_simulated.so") || contains(name, "_decoy.so");
+}
+
+static inline bool is_nccl(Library library) { return is_named(library, "libnccl"); }
+
+/* MPI, UCX or NCCL. */
+static inline bool is_transport(Library library) {
+    static const char *const prefixes[] = {
+        "libmpi.", "libmpi-", "libmpi_", "libmpich", "libmpifort", "libucp.", "libucp-", "libuct", NULL,
+    };
+    return is_nccl(library) || starts_with_any(file_name(library->l_name), prefixes);
+}
+
+/* As a sanitizer or fakeroot does. */
+static inline bool wraps_file_calls(Library library) {
+    return definition_in(library, "fopen") || definition_in(library, "open64");
+}

@@ -76,7 +76,7 @@ void event_number(Event *event, const char *key, long value) {
     append_number(event, value);
 }
 
-static void event_flag(Event *event, const char *key, bool value) {
+void event_flag(Event *event, const char *key, bool value) {
     append_key(event, key);
     append(event, value ? "true" : "false");
 }
@@ -116,7 +116,7 @@ static void add_environment(Event *event) {
     if (!test) test = process_variable("PYTEST_CURRENT_TEST");
     event_text(event, "mask", process_variable(MASK_VARIABLE));
     event_text(event, "test", test);
-    event_text(event, "scope", process_variable("GPU_MATRIX_SCOPE"));
+    event_text(event, "scope", process_variable(SCOPE_VARIABLE));
     unlock_environment(has_locked);
 }
 

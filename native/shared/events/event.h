@@ -29,6 +29,7 @@ bool event_begin(Event *, const char *name);
 /* A NULL value adds nothing. */
 void event_text(Event *, const char *key, const char *value);
 void event_number(Event *, const char *key, long value);
+void event_flag(Event *, const char *key, bool value);
 void event_uuid(Event *, const unsigned char bytes[UUID_BYTES]);
 
 /* A list of [text, number] pairs. */
