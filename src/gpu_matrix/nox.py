@@ -14,7 +14,7 @@ import nox
 from nox.command import CommandFailed
 
 from gpu_matrix.config import document
-from gpu_matrix.errors import SIGNAL_BASE, ExitCode, UsageError
+from gpu_matrix.errors import SIGNAL_BASE, UsageError
 from gpu_matrix.run import front_ends
 
 __all__ = ["add_sessions", "run"]
@@ -58,20 +58,12 @@ def _passing_signals_on() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _exit_code(failure: CommandFailed) -> int:
-    returned = re.fullmatch(r"Returned code (-?\d+)", failure.reason or "")  # nox 2025 gives it in no other way
-    if returned is None:
-        return ExitCode.COULD_NOT_TEST
-    code = int(returned[1])
-    return SIGNAL_BASE - code if code < 0 else code
-
-
 def _nox_program() -> str:
     return os.environ.get("GPU_MATRIX_NOX", "nox")
 
 
 def _call(session: nox.Session, python: str, arguments: Sequence[str], env: Mapping[str, str | None]) -> None:
-    """Runs gpu-matrix. A signal ends nox too, and any other failure raises CommandFailed."""
+    """Runs gpu-matrix. A signal ends nox too, and any other failure fails only the session."""
     env = {**env, "GPU_MATRIX_PARENT": str(os.getpid())}
     command = [python, "-m", "gpu_matrix", *arguments]
     with _passing_signals_on() as received:
@@ -81,13 +73,6 @@ def _call(session: nox.Session, python: str, arguments: Sequence[str], env: Mapp
             if received:
                 raise SystemExit(SIGNAL_BASE + received[0]) from None
             raise
-
-
-def _run_matrix(session: nox.Session, python: str, arguments: Sequence[str]) -> None:
-    try:
-        _call(session, python, ["run", *arguments], {front_ends.LAUNCHER: f"{_nox_program()} -s gpu-matrix --"})
-    except CommandFailed as failure:
-        raise SystemExit(_exit_code(failure)) from None  # nox would make every failure exit code 1
 
 
 def _report_folder(session: nox.Session, noxfile: Path) -> Path:
@@ -150,7 +135,8 @@ def add_sessions(config: str | os.PathLike[str] | None = None, *, install: Seque
             if install:
                 session.install(*install, env={"UV_COMPILE_BYTECODE": "1"})  # or every cell would compile pytest
                 python = "python"
-            _run_matrix(session, python, [*config_arguments, *arguments, *session.posargs])
+            launcher = {front_ends.LAUNCHER: f"{_nox_program()} -s gpu-matrix --"}
+            _call(session, python, ["run", *config_arguments, *arguments, *session.posargs], launcher)
 
         body.__doc__ = summary
         nox.session(name=name, default=not arguments, venv_backend=backend, reuse_venv=True)(body)

@@ -48,33 +48,32 @@ def _this_command(config: pytest.Config) -> list[str]:
     return [word for word in command if word != FLAG]
 
 
-def _matrix_arguments(config: pytest.Config, options: Namespace) -> list[str] | None:
-    """Returns gpu-matrix's arguments, if this pytest is to hand over to it."""
+def _hand_over_if_asked(config: pytest.Config, options: Namespace) -> None:
+    """Replaces this pytest with gpu-matrix. pytest 7 has no quiet way to exit while it reads its arguments."""
     if not getattr(options, "gpu_matrix", False) or options.help or options.version or in_a_cell():
-        return None
+        return
     try:
-        return run_arguments(_this_command(config))
+        arguments = run_arguments(_this_command(config))
     except GpuMatrixError as error:
         raise pytest.UsageError(error) from None
+    beside_python = shutil.which("gpu-matrix", path=os.path.dirname(sys.executable))
+    program = beside_python or shutil.which("gpu-matrix")  # it may be installed as a tool
+    command = [program] if program else [sys.executable, "-m", "gpu_matrix"]
+    sys.stdout.flush()
+    os.execv(command[0], [*command, *arguments])
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     """Hands over to gpu-matrix before any conftest can start CUDA or change the mask."""
-    if arguments := _matrix_arguments(early_config, early_config.known_args_namespace):
-        from gpu_matrix.cli import main
-
-        raise SystemExit(main(arguments))
+    _hand_over_if_asked(early_config, early_config.known_args_namespace)
     yield
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> None:
-    """Hands over if a conftest or `exec` loaded this plugin too late for that. gpu-matrix may then be a tool."""
-    if arguments := _matrix_arguments(config, config.option):
-        program = shutil.which("gpu-matrix")
-        command = [program] if program else [sys.executable, "-m", "gpu_matrix"]
-        os.execv(command[0], [*command, *arguments])
+    """Hands over if a conftest or `exec` loaded this plugin too late for that."""
+    _hand_over_if_asked(config, config.option)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -82,19 +81,11 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", _MARK_HELP)
 
 
-def _has_own_mark(config: pytest.Config) -> bool:
-    """A project may have had a `gpus` mark, with another meaning, before it had gpu-matrix."""
-    names = [line.partition(":")[0].partition("(")[0].strip() for line in config.getini("markers")]
-    return names.count(GPUS) > 1
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
     """Skips a test that needs more GPUs than are visible."""
     needed = gpus_needed(item)
     if needed is None:
-        if item.get_closest_marker(GPUS) and not _has_own_mark(item.config):
-            pytest.fail("the gpus mark takes one whole number of 1 or more, as in @pytest.mark.gpus(2)", pytrace=False)
         return
     variables = _variables()
     if variables not in _counts:

@@ -1,19 +1,19 @@
 """The tox plugin.
 
 `tox -e gpu-matrix [-- ARGS]` is `gpu-matrix run ARGS`, and `tox -e NAME-gpu-matrix` is `gpu-matrix run -- tox -e NAME`.
-Every tox 4 that shares an environment with gpu-matrix loads this, so it must not need anything that 4.0 lacks.
+Every tox that shares an environment with gpu-matrix loads this, even tox 3. So it imports nothing of tox's as it loads,
+and its hooks are optional: tox refuses to start beside any other hook that it does not know.
 """
+
+from __future__ import annotations
 
 import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pluggy import HookimplMarker
-from tox.config.loader.memory import MemoryLoader
-from tox.config.sets import EnvConfigSet
-from tox.config.types import Command
-from tox.session.state import State
 
 from gpu_matrix.run.front_ends import (
     GRACE_SECONDS,
@@ -26,10 +26,14 @@ from gpu_matrix.run.front_ends import (
     without_factor,
 )
 
+if TYPE_CHECKING:
+    from tox.config.sets import EnvConfigSet
+    from tox.session.state import State
+
 hook = HookimplMarker("tox")
 
 
-@hook(optionalhook=True)  # new in tox 4.29, and older ones refuse to start beside a hook that they do not know
+@hook(optionalhook=True)
 def tox_extend_envs() -> Iterable[str]:
     """Makes `gpu-matrix` a name and a factor that the project's configuration need not mention."""
     return [OWN_NAME]
@@ -55,6 +59,9 @@ def _tox_again(environment: str, state: State) -> list[str]:
 
 def _define(env_conf: EnvConfigSet, description: str, arguments: list[str], **settings: object) -> None:
     """Makes the environment one that installs nothing, and only starts gpu-matrix."""
+    from tox.config.loader.memory import MemoryLoader
+    from tox.config.types import Command
+
     definition = MemoryLoader(
         description=description,
         package="skip",
@@ -72,7 +79,7 @@ def _define(env_conf: EnvConfigSet, description: str, arguments: list[str], **se
     env_conf.loaders.insert(0, definition)
 
 
-@hook
+@hook(optionalhook=True)
 def tox_add_env_config(env_conf: EnvConfigSet, state: State) -> None:
     """Defines the `gpu-matrix` environment, and any that has it as a factor."""
     variables = {"GPU_MATRIX_PARENT": str(os.getpid())}

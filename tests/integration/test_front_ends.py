@@ -1,5 +1,6 @@
 """gpu-matrix started by nox and by tox."""
 
+import json
 import re
 
 import pytest
@@ -27,18 +28,25 @@ def test_one_call_gives_the_sessions_and_only_the_first_is_a_default(project):
     assert len(project.shell("nox", "-s", "gpu-nightly").statuses) == 1 + 9
 
 
+def test_a_failing_matrix_fails_its_own_session_and_nox_goes_on(project):
+    project.write("noxfile.py", f"import nox\n{NOXFILE}@nox.session(python=False)\ndef later(session): pass")
+    project.matrix("simulated:single", s={"command": ["false"], "masks": ["0"], "follow_ups": 0})
+    assert project.shell("nox", "-s", "gpu-matrix", "later", "--report", "nox.json").code == 1
+    sessions = json.loads((project.folder / "nox.json").read_text())["sessions"]
+    assert [session["result"] for session in sessions] == ["failed", "success"]
+
+
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("front_end", ["nox -s gpu-matrix", "tox -e gpu-matrix"])
-def test_exit_codes_the_host_and_the_lease_pass_through(project, front_end):
+@pytest.mark.parametrize(("front_end", "code"), [("nox -s gpu-matrix", 1), ("tox -e gpu-matrix", 3)])
+def test_a_failure_the_host_and_the_lease_pass_through(project, front_end, code):
     project.write("noxfile.py", NOXFILE)
     project.write("tox.ini", "[tox]\n[testenv]\ndeps = absent-package\ncommands = false")
     project.matrix("real", s={"command": ["true"], "needs": ["cuda"]})
     done = project.call("exec", "--host", "simulated:b300x8", "--mask", "5,2", "--", *front_end.split())
     host = done.report["host"]
-    assert done.code == 3
+    assert done.code == code
     assert host["mode"] == "simulated"
     assert host["allocation"] == [host["gpus"][n]["uuid"] for n in (5, 2)]
-    assert project.shell(*front_end.split(), "--", "--suite", "absent").code == 2
 
 
 @pytest.mark.exhaustive

@@ -103,6 +103,8 @@ def test_the_lowest_declared_versions_work(project, repository, wheel):
     install(project, *lowest)
     install(project, "--no-deps", wheel)
     assert {"pyglet==2.0.0", "nox==2025.5.1", "tox==4.30.0", "cuda-bindings==12.8.0"} <= installed(project)
+    record_size = "import ctypes, pynvml, submitit; print(ctypes.sizeof(pynvml.c_nvmlProcessInfo_t))"
+    assert project.shell("python", "-c", record_size).out == "24\n"  # as in nvml.h
     project.write(
         "noxfile.py",
         f"""
@@ -125,13 +127,15 @@ def test_the_lowest_declared_versions_work(project, repository, wheel):
     assert done.finding["suite"] == "faulty"
     report = project.shell("gpu-matrix", "exec", "--host", "simulated:single", "--", "nvidia-smi", "-q")
     assert "GSP Firmware Version" in report.out, report.err
-    assert project.shell("nox", "-s", "gpu-matrix", "--", "--suite=absent").code == 2
     assert project.shell("tox", "-e", "gpu-matrix", "--", "--cell=faulty.index-0").code == 1
     options = {"GPU_MATRIX_OPTIONS": "--host simulated:pair --cell command.index-0"}
     assert "graphics-on-hidden-gpu" in project.shell("tox", "-e", "py-gpu-matrix", env=options).out
     assert "graphics-on-hidden-gpu" in project.shell("nox", "-s", "own", env=options).out
     typed = project.shell("gpu-matrix", "run", *options["GPU_MATRIX_OPTIONS"].split(), "--", "nox", "-s", "own")
     assert typed.kinds == ["graphics-on-hidden-gpu"]
+    one_cell = {"GPU_MATRIX_OPTIONS": "--host simulated:pair --strategy control"}
+    flagged = project.shell("pytest", "--gpu-matrix", "-p", "gpu_matrix.pytest_plugin", env=one_cell)
+    assert (flagged.code, flagged.err) == (0, "")
 
 
 @pytest.mark.parametrize("cuda", ["cuda-python==12.6.2.post1", "cuda-bindings==12.9.4"])
@@ -147,11 +151,31 @@ def test_it_leaves_what_the_project_has_installed_alone(project, wheel, cuda):
 @pytest.mark.parametrize("version", ["4.0.0", "4.28.4"])
 def test_an_old_tox_starts_beside_it_and_runs_its_cells(project, wheel, version):
     install(project, wheel, f"tox=={version}")
-    project.write("tox.ini", f"[testenv]\nskip_install = true\ncommands = python {FAULTS}/default_device.py")
+    commands = f"printenv CUDA_VISIBLE_DEVICES\n  python {FAULTS}/default_device.py"
+    project.write("tox.ini", f"[testenv]\nskip_install = true\nallowlist_externals = *\ncommands = {commands}")
     project.matrix("simulated:pair", s={"tox": [], "masks": ["0"], "follow_ups": 0})
     done = project.shell("gpu-matrix", "run")
     assert done.statuses == ["passed"], done.out
+    assert "0" in done.log().splitlines()
     assert done.kinds == ["graphics-on-hidden-gpu"]
+
+
+def test_tox_3_starts_beside_it_and_is_named_as_too_old(project, wheel):
+    install(project, wheel, "tox==3.28.0")
+    project.write("tox.ini", "[tox]\nenvlist = py\nskipsdist = true")
+    assert project.shell("tox", "-l").out == "py\n"
+    done = project.shell("gpu-matrix", "run", "--host", "simulated:single", "--", "tox")
+    assert done.code == 3
+    assert "tox 3.28.0 is too old" in done.out + done.err
+
+
+@pytest.mark.parametrize(("version", "code"), [("2022.11.21", 3), ("2023.4.22", 3), ("2024.3.2", 0)])
+def test_a_projects_old_nox_works_or_is_named_as_too_old(project, version, code):
+    install(project, f"nox=={version}")
+    project.write("noxfile.py", "import nox\n@nox.session(python=False)\ndef tests(session): session.run('true')")
+    done = project.run_on("single", "--strategy=control", "--", "nox")
+    assert done.code == code, done.out + done.err
+    assert (f"nox {version} is too old" in done.out + done.err) == bool(code)
 
 
 @pytest.mark.skipif(not PYTHON_3_8.exists(), reason="it needs the Python 3.8 that .ci/run installs")

@@ -256,15 +256,16 @@ def test_the_gpus_mark_is_reported_and_skips_where_too_few_are_visible(project):
         def test_two(): pass
         @pytest.mark.gpus(3)
         def test_three(): pass
-        @pytest.mark.gpus("two")
-        def test_misspelt(): pass
+        @pytest.mark.gpus("a100")
+        def test_own_mark(): pass
+        @pytest.mark.gpus(8, kind="a100")
+        def test_own_mark_with_a_count(): pass
         """,
     )
     assert [event["gpus"] for event in Session(project, "pytest", "--strict-markers").events("needs")] == [2, 3]
     done = project.call("exec", "--host", "simulated:pair", "--", "pytest", "-rs")
-    assert "1 passed, 1 skipped, 1 error" in done.out
+    assert "3 passed, 1 skipped in" in done.out
     assert "it needs 3 visible GPUs, and has 2" in done.out
-    assert "takes one whole number" in done.out
 
 
 def test_skips_behind_align_are_not_a_pass_and_nor_is_a_pytest_that_was_out_of_reach(project):

@@ -130,6 +130,16 @@ def test_junit_is_green_exactly_when_the_exit_code_is(project):
         assert done.finding["known"] is True
 
 
+@pytest.mark.parametrize("program", ["draw.py", "../shared/draw.py"])
+def test_an_annotation_names_its_file_from_the_workspace_even_in_another_job(tmp_path, program):
+    project = Project(tmp_path / "viewer")
+    file = project.write(program, (FAULTS / "kit.py").read_text() + "\nrender(0)\n")
+    project.matrix("simulated:pair", s={"command": ["python", str(file.resolve())], "masks": ["0"], "follow_ups": 0})
+    assert project.run(env={"GITHUB_WORKSPACE": str(tmp_path)}).code == 1
+    done = project.call("report", "gpu-matrix-report", env={"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": "/another"})
+    assert f",file={file.resolve().relative_to(tmp_path)},line=" in done.out
+
+
 def test_github_gets_no_more_than_its_limits_allow(project):
     project.matrix(
         **{f"s{n}": {"command": ["sh", "-c", "echo " + "%" * 5000 + "; false"], "masks": ["0", "1"]} for n in range(12)}

@@ -18,7 +18,7 @@ WHEN_STARTED = "gpu-matrix run --slurm & ours=$!; until [ -e started ]; do sleep
 
 
 def in_slurm(project, script, gpus, **suites):
-    slurm = {"gpus": gpus, "sbatch": {"partition": "gpu"}}
+    slurm = {"gpus": gpus, "sbatch": {"partition": "gpu", "no_requeue": True, "hold": False}}
     project.write("matrix.yaml", json.dumps({"host": "simulated:b300x8", "slurm": slurm, "suites": suites}))
     return project.finish(project.start(ROOT / "ci/with-slurm", "sh", "-c", script), timeout=180)
 
@@ -67,6 +67,11 @@ def test_neither_a_hidden_partition_nor_the_users_filters_make_a_job_seem_ended(
     assert done.statuses == ["failed"], done.out
     assert done.report["complete"] is True
     assert "--timeout 77" in done.finding["reproduce"]
+
+
+def test_an_option_with_no_value_reaches_the_job(project):
+    shows = {"command": ["sh", "-c", "scontrol show job $SLURM_JOB_ID"], "strategy": "control"}
+    assert "Requeue=0" in in_slurm(project, "gpu-matrix run --slurm", 1, a=shows).log()
 
 
 def test_a_job_that_slurm_refuses_exits_3(project):

@@ -242,8 +242,8 @@ class Slurm(Model):
     shards: Count | None = None
     """How many jobs. By default, one for each suite."""
     time: Annotated[Seconds, Field(gt=0)] = 3600
-    sbatch: dict[Annotated[str, Field(pattern=r"^[a-z][a-z_-]*$")], Text] = Field(default_factory=dict)
-    """More sbatch options, such as partition or account."""
+    sbatch: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$")], Text] = Field(default_factory=dict)
+    """More sbatch options, such as partition or account. `true` gives one with no value, and `false` leaves it out."""
 
 
 class Matrix(Model):

@@ -34,6 +34,10 @@ class Header:
     logs: str = "logs"
     chosen_tests: bool = False
     """--test, or arguments for pytest, may have kept tests from running."""
+    folder: str | None = None
+    """The folder that cells run in, to which the lines of findings are relative."""
+    workspace: str | None = None
+    """The root of the repository, on GitHub."""
 
     @property
     def merged(self) -> bool:

@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterator
+from pathlib import PurePath
 
+from gpu_matrix.journal.records import Header
 from gpu_matrix.judge.finding import Finding
 from gpu_matrix.judge.report import Report
 from gpu_matrix.report import markdown, text
@@ -33,11 +35,19 @@ def _annotation(level: str, message: str, **properties: str) -> str:
     return f"::{level} {listed}::{_escape(message)}"
 
 
-def _annotation_of(level: str, finding: Finding) -> str:
+def _in_the_repository(file: str, header: Header) -> str | None:
+    """Returns the file's path as GitHub wants it: from the root of the workspace that the run had."""
+    if not header.folder or not header.workspace:
+        return None if os.path.isabs(file) else file
+    path = PurePath(os.path.normpath(os.path.join(header.folder, file)))
+    return str(path.relative_to(header.workspace)) if path.is_relative_to(header.workspace) else None
+
+
+def _annotation_of(level: str, finding: Finding, header: Header) -> str:
     properties = {"title": text.title(finding)}
     file, _, line = (finding.site or "").rpartition(":")
-    if file and not os.path.isabs(file):
-        properties.update(file=file, line=line)
+    if file and (path := _in_the_repository(file, header)):
+        properties.update(file=path, line=line)
     lines = [*finding.explanation, finding.fix, finding.reproduce]
     return _annotation(level, "\n".join(filter(None, lines)), **properties)
 
@@ -51,11 +61,18 @@ def _within_the_limit(level: str, lines: list[str]) -> list[str]:
 
 def annotations(report: Report) -> Iterator[str]:
     """Yields an error for each finding and problem, and a notice for each known finding."""
-    findings = [finding for _, finding in report.findings if not finding.expected]
-    errors = [_annotation_of("error", finding) for finding in findings if not finding.accepted]
+    errors = []
+    notices = []
+    for section, finding in report.findings:
+        if finding.expected:
+            continue
+        if finding.accepted:
+            notices.append(_annotation_of("notice", finding, section.run.header))
+        else:
+            errors.append(_annotation_of("error", finding, section.run.header))
     errors += [_annotation("error", problem, title="gpu-matrix could not test") for problem in report.problems]
     yield from _within_the_limit("error", errors)
-    yield from _within_the_limit("notice", [_annotation_of("notice", each) for each in findings if each.accepted])
+    yield from _within_the_limit("notice", notices)
 
 
 def _append_summary(report: Report, path: str) -> None:

@@ -24,7 +24,7 @@ from gpu_matrix.vocabulary.terms import Environment
 
 LOCK_POLL_SECONDS = 0.2
 LONGEST_COMPLAINT = 1500
-SHIPPED_REQUIREMENTS = ("cuda-bindings>=12.8", "nvidia-ml-py>=12.535", "pyglet>=2.0,<3")
+SHIPPED_REQUIREMENTS = ("cuda-bindings>=12.8", "nvidia-ml-py>=12.535.108", "pyglet>=2.0,<3")
 """What a shipped suite needs, unless it says."""
 _CONDA_TOOLS = ("micromamba", "mamba", "conda")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")

@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import os
 import shutil
 import sys
 
@@ -37,6 +38,7 @@ def make_header(
         launcher += ["--timeout", f"{options.timeout:g}"]
     # A command from inside a nox session would not find its environment if it were run again alone.
     command = caller.session_command or options.command
+    workspace = os.environ.get("GITHUB_WORKSPACE")
     return Header(
         format=FORMAT,
         started=datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
@@ -50,6 +52,8 @@ def make_header(
         shard=(options.shard.number, options.shard.total) if options.shard else None,
         runner=options.runner,
         seed=options.seed,
+        folder=os.path.realpath(config.folder),
+        workspace=os.path.realpath(workspace) if workspace else None,
         chosen_cells=bool(options.cells),
         chosen_tests=bool(options.only_tests) or are_pytest_arguments(options.command),
     )

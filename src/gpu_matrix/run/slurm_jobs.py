@@ -78,14 +78,25 @@ class SlurmJob:
         return str(self._job.stderr() or "").strip().rpartition("\n")[2]
 
 
+def _sbatch_options(request: Slurm, gpus: int) -> dict[str, str | bool]:
+    """Returns the options as submitit takes them, where True is an option with no value."""
+    options: dict[str, str | bool] = {"gres": f"gpu:{gpus}"}
+    for key, value in request.sbatch.items():
+        name = key.replace("_", "-")
+        if value.lower() == "false":
+            options.pop(name, None)
+        else:
+            options[name] = True if value.lower() in ("true", "") else value
+    return options
+
+
 def _executor(request: Slurm, gpus: int, folder: Path) -> Any:
     try:
         import submitit
     except ImportError:
         raise UsageError("--slurm needs submitit. Install it beside gpu-matrix: pip install submitit") from None
     logging.getLogger("submitit").setLevel(logging.ERROR)
-    options = {"gres": f"gpu:{gpus}"}
-    options |= {name.replace("_", "-"): value for name, value in request.sbatch.items()}
+    options = _sbatch_options(request, gpus)
     executor = submitit.SlurmExecutor(folder, max_num_timeout=0)
     executor.update_parameters(
         job_name="gpu-matrix", time=math.ceil(request.time / 60), signal_delay_s=5, additional_parameters=options

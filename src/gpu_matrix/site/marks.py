@@ -8,7 +8,7 @@ GPUS = "gpus"
 
 
 def gpus_needed(item: Any) -> int | None:
-    """Returns the N of a test's mark. None if it has none, or one of another shape."""
+    """Returns the N of a test's mark. None if it has none, or the project's own, which has other arguments."""
     mark = item.get_closest_marker(GPUS)
     if mark is None or mark.kwargs or len(mark.args) != 1:
         return None

@@ -39,6 +39,7 @@ class NoxHarness(SessionHarness):
     """Installs with `nox --install-only`, and runs each cell with `--no-install`."""
 
     tool = "nox"
+    oldest_release = (2024, 3, 2)
 
     @staticmethod
     def runs_sessions(command: ToolCommand) -> bool:

@@ -20,6 +20,7 @@ from gpu_matrix.run.harnesses.harness import Harness
 from gpu_matrix.vocabulary.terms import Environment
 
 _PYTHON = re.compile(r"python[0-9.]*t?")
+_RELEASE = re.compile(r"^\d+(\.\d+)+", re.MULTILINE)
 _WRAPPERS = {"env", "gpu-matrix", "hatch", "nice", "pdm", "pipx", "pixi", "poetry", "uv", "uvx", "xvfb-run"}
 """Programs whose arguments are another command."""
 
@@ -71,6 +72,8 @@ class SessionHarness(Harness):
     """Runs a command that is nox or tox."""
 
     tool: ClassVar[str]
+    oldest_release: ClassVar[tuple[int, ...]]
+    """The first that has every option that we give it."""
 
     def __init__(self, name: str, config: Config, environment: Environment, command: ToolCommand) -> None:
         super().__init__(name, config, environment)
@@ -97,6 +100,7 @@ class SessionHarness(Harness):
     def prepare(self, installer: Installer) -> None:
         if has_own_environment(self.suite):
             super().prepare(installer)
+        self._refuse_old_release()
         installer.announce(f"{self.name}: preparing its environment with {self.tool}")
         self._install(installer)
 
@@ -114,12 +118,11 @@ class SessionHarness(Harness):
         """Returns the environment for the tool when it is not running a cell."""
         return self.env
 
-    def _ask(self, *options: str) -> str:
-        """Runs the tool for a listing, and returns its output."""
+    def _call(self, *options: str) -> "subprocess.CompletedProcess[str]":
         program = self.command.program
         if "/" not in program[0] and not shutil.which(program[0], path=self.env["PATH"]):
             raise HostError(f"the suite {self.name} needs {program[0]}, which is not on PATH.")
-        done = subprocess.run(
+        return subprocess.run(
             [*program, *options],
             cwd=self.config.folder,
             env=self._preparing_env(),
@@ -128,7 +131,21 @@ class SessionHarness(Harness):
             text=True,
             errors="replace",
         )
+
+    def _refuse_old_release(self) -> None:
+        done = self._call("--version")
+        release = _RELEASE.search(f"{done.stdout}\n{done.stderr}")
+        if release and tuple(map(int, release[0].split("."))) < self.oldest_release:
+            oldest = ".".join(map(str, self.oldest_release))
+            raise HostError(
+                f"{self.tool} {release[0]} is too old to run the suite {self.name}. Upgrade it to {oldest} or later."
+            )
+
+    def _ask(self, *options: str) -> str:
+        """Runs the tool for a listing, and returns its output."""
+        done = self._call(*options)
         if done.returncode:
+            self._refuse_old_release()
             said = (done.stdout + done.stderr).strip()[-LONGEST_COMPLAINT:]
             raise UsageError(f"{self.tool} could not list what the suite {self.name} names:\n{said}")
         return done.stdout

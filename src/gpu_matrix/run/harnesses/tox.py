@@ -56,6 +56,7 @@ class ToxHarness(SessionHarness):
     """Installs with `tox run --notest`, and runs each cell with `--skip-pkg-install`."""
 
     tool = "tox"
+    oldest_release = (4,)
 
     @staticmethod
     def runs_sessions(command: ToolCommand) -> bool:
