@@ -5,7 +5,7 @@ import uuid
 from ctypes import byref, c_float, c_uint, c_void_p
 
 import kit
-from gpu_matrix.suites.shared.vulkan import abi
+from gpu_matrix.bindings.vulkan import abi
 
 VERSION_1_0 = 1 << 22
 _vulkan = ctypes.CDLL("libvulkan.so.1")

@@ -55,7 +55,7 @@ def test_interop_fails_when_the_bytes_do_not_arrive(project):
     project.write("blank.yaml", "gpus: 2\ncross_gpu_interop: blank")
     project.write(
         "wrong.py",
-        "from gpu_matrix.suites.shared import egl\nright = egl.index_of\negl.index_of = lambda gpu: 1 - right(gpu)",
+        "from gpu_matrix.bindings import egl\nright = egl.index_of\negl.index_of = lambda gpu: 1 - right(gpu)",
     )
     project.matrix(
         "simulated:blank.yaml", s={"shipped": "interop", "masks": ["0,1"], "env": {"PYTEST_PLUGINS": "wrong"}}
@@ -68,7 +68,8 @@ def test_interop_and_egl_index_take_a_gpus_best_egl_entry_and_so_does_the_canary
     project.write("p.yaml", "gpus: 2\negl: [{gpu: 0, broken: true}, {gpu: 0}, 1, {gpu: 0, cuda_extension: true}]")
     code = """
         import gpu_matrix
-        from gpu_matrix.suites.shared import cuda, egl
+        from gpu_matrix.bindings import egl
+        from gpu_matrix.suites.shared import cuda
         print(egl.index_of(cuda.visible_uuids()[0]), gpu_matrix.egl_index(0))
     """
     project.write("indices.py", code)

@@ -3,12 +3,14 @@
 import os
 import platform
 import shutil
+import struct
 import sys
 from pathlib import Path
 
 import pytest
 
 IDLE = "int main(void) { return 0; }"
+PRINTS_SECURE_MODE = '#include <stdio.h>\n#include <sys/auxv.h>\nint main() { printf("%lu", getauxval(AT_SECURE)); }'
 NOBODY = 65534
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
@@ -104,12 +106,25 @@ def test_a_32_bit_program_is_named_if_it_has_its_loader(project, watcher):
 def test_a_setuid_program_is_named_just_when_its_loader_is_in_secure_mode(
     project, watcher, launcher, owner, group, mode
 ):
-    source = '#include <stdio.h>\n#include <sys/auxv.h>\nint main() { printf("%lu", getauxval(AT_SECURE)); }'
-    project.compile(source, "privileged")
+    project.compile(PRINTS_SECURE_MODE, "privileged")
     os.chown(project.folder / "privileged", owner, group)
     (project.folder / "privileged").chmod(mode)
     seen = watcher.run(*launcher, "./privileged")
     assert named(seen) == [("privileged", "setuid")] * int(seen.output)
+
+
+@as_root
+@pytest.mark.parametrize("user", [0, NOBODY])
+def test_a_program_with_capabilities_is_named_unless_root_runs_it(project, watcher, open_folder, user):
+    program = open_folder / "capable"
+    project.compile(PRINTS_SECURE_MODE, program)
+    revision_2_and_effective, cap_kill = 0x02000001, 1 << 5
+    try:
+        os.setxattr(program, "security.capability", struct.pack("<5I", revision_2_and_effective, cap_kill, 0, 0, 0))
+    except OSError:
+        pytest.skip("needs a file system that holds capabilities")
+    seen = watcher.run("setpriv", f"--reuid={user}", program)
+    assert named(seen) == [("capable", "setuid")] * int(seen.output)
 
 
 def test_a_container_tool_is_named_only_when_it_runs_something(project, watcher, tools):

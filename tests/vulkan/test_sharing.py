@@ -9,12 +9,13 @@ from support import exhaustive
 START = """
 from cuda.bindings import driver
 from gpu_matrix.suites.shared import cuda
-from gpu_matrix.suites.shared.vulkan import abi, device as vk, objects
+from gpu_matrix.bindings.vulkan import abi, first_among, physical_devices
+from gpu_matrix.suites.shared.vulkan import device as vk, objects
 CONTENT = bytes(range(256)) * 2
 def export(shared):
     return shared.device.export("vkGetMemoryFdKHR", abi.VkMemoryGetFdInfoKHR(memory=shared.memory, handleType=1))
 def on_gpu(ordinal):
-    return vk.Device(vk.first_among([cuda.visible_uuids()[ordinal]]))
+    return vk.Device(first_among([cuda.visible_uuids()[ordinal]]))
 """
 
 
@@ -36,7 +37,7 @@ def run(project, code, crossing="error", mask="0,1"):
 )
 def test_importing_from_another_gpu_follows_the_profile_unless_that_gpu_is_hidden(project, crossing, mask, outcome):
     code = """
-        buffer = objects.Buffer(vk.Device(vk.physical_devices()[1]))
+        buffer = objects.Buffer(vk.Device(physical_devices()[1]))
         buffer.write(CONTENT)
         cuda.use_device(0)
         try:

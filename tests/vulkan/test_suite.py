@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from gpu_matrix.hosts import probe
-from gpu_matrix.suites.shared.vulkan import abi
+from gpu_matrix.bindings import egl
+from gpu_matrix.bindings.vulkan import abi
 from support import exhaustive
 
 
@@ -33,8 +33,8 @@ def test_the_suite_fails_when_the_bytes_do_not_arrive(project):
     project.write(
         "wrong.py",
         """
-        from gpu_matrix.suites.shared.vulkan import device
-        device.first_among = lambda gpus: next(each for each in device.physical_devices() if each.uuid not in gpus)
+        from gpu_matrix.bindings import vulkan
+        vulkan.first_among = lambda gpus: next(each for each in vulkan.physical_devices() if each.uuid not in gpus)
         """,
     )
     suite = {"shipped": "vulkan", "masks": ["0,1"], "env": {"PYTEST_PLUGINS": "wrong"}, "follow_ups": 0}
@@ -53,9 +53,9 @@ def test_with_no_vulkan_the_suite_is_not_exercised_and_says_why(project):
 
 
 def declared_values(module):
-    """Yield a C expression for each of the module's Vulkan constants and layouts, with the module's value."""
+    """Yield a C expression for each of the module's constants and layouts, with the module's value."""
     for name, value in vars(module).items():
-        if name.startswith("VK_"):
+        if name.startswith(("VK_", "EGL_")):
             yield name, value
         if not name.startswith("Vk"):
             continue
@@ -69,12 +69,13 @@ def declared_values(module):
             yield "_".join(["VK_STRUCTURE_TYPE", *words]).upper(), value.S_TYPE
 
 
-@pytest.mark.parametrize("module", [abi, probe], ids=["suites", "probe"])
+@pytest.mark.parametrize("module", [abi, egl], ids=["vulkan", "egl"])
 def test_every_constant_and_layout_is_that_of_the_real_header(module):
     checks = [
         f'_Static_assert({expression} == {value}ull, "{expression}");' for expression, value in declared_values(module)
     ]
     assert checks
-    source = "\n".join(["#include <stddef.h>", "#include <vulkan/vulkan_core.h>", *checks])
+    headers = ["stddef.h", "vulkan/vulkan_core.h", "EGL/egl.h", "EGL/eglext.h"]
+    source = "\n".join([*(f"#include <{header}>" for header in headers), *checks])
     compiled = subprocess.run(["cc", "-fsyntax-only", "-xc", "-"], input=source, text=True, capture_output=True)
     assert compiled.returncode == 0, compiled.stderr

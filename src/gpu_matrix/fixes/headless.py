@@ -1,46 +1,20 @@
 """A current OpenGL context on a chosen EGL device, with no display."""
 
-import ctypes
 import functools
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from ctypes import byref, c_int, c_uint, c_void_p
+from ctypes import c_void_p
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from gpu_matrix.errors import HostError
+from gpu_matrix.bindings import egl
 
 SIDE = 64
 """The width and height of the surface, in pixels."""
 
-EGL_NONE = 0x3038
-EGL_OPENGL_API = 0x30A2
-EGL_PLATFORM_DEVICE = 0x313F
-_CONFIG = {
-    0x3033: 0x0001,  # EGL_SURFACE_TYPE: EGL_PBUFFER_BIT
-    0x3040: 0x0008,  # EGL_RENDERABLE_TYPE: EGL_OPENGL_BIT
-    0x3022: 8,  # EGL_BLUE_SIZE
-    0x3023: 8,  # EGL_GREEN_SIZE
-    0x3024: 8,  # EGL_RED_SIZE
-}
-_SURFACE = {0x3056: SIDE, 0x3057: SIDE}  # EGL_HEIGHT, EGL_WIDTH
-_VERSION = {0x3098: 3, 0x30FB: 3}  # EGL_CONTEXT_MAJOR_VERSION, EGL_CONTEXT_MINOR_VERSION
-
-
-def _attributes(values: dict[int, int]) -> Any:
-    words = [word for pair in values.items() for word in pair]
-    return (c_int * (len(words) + 1))(*words, EGL_NONE)
-
-
-def _egl(name: str, *arguments: object, returns: Any = c_uint) -> Any:
-    """Calls an EGL function that returns zero when it fails."""
-    library = ctypes.CDLL("libEGL.so.1")
-    library.eglGetProcAddress.restype = c_void_p
-    result = ctypes.CFUNCTYPE(returns)(library.eglGetProcAddress(name.encode()))(*arguments)
-    if not result:
-        raise HostError(f"{name} failed with EGL error {library.eglGetError():#x}. `gpu-matrix devices` may say why.")
-    return returns(result)
+_COLOURS = {egl.EGL_RED_SIZE: 8, egl.EGL_GREEN_SIZE: 8, egl.EGL_BLUE_SIZE: 8}
+_VERSION = {egl.EGL_CONTEXT_MAJOR_VERSION: 3, egl.EGL_CONTEXT_MINOR_VERSION: 3}
 
 
 class EglWindow:
@@ -50,29 +24,23 @@ class EglWindow:
     height = SIDE
 
     def __init__(self, index: int) -> None:
-        devices = (c_void_p * (index + 1))()
-        _egl("eglQueryDevicesEXT", len(devices), devices, byref(c_int()))
-        device = c_void_p(devices[index])
-        self._display = _egl("eglGetPlatformDisplayEXT", EGL_PLATFORM_DEVICE, device, None, returns=c_void_p)
-        _egl("eglInitialize", self._display, None, None)
-        config = c_void_p()
-        _egl("eglChooseConfig", self._display, _attributes(_CONFIG), byref(config), 1, byref(c_int()))
-        _egl("eglBindAPI", EGL_OPENGL_API)
-        self._surface = _egl("eglCreatePbufferSurface", self._display, config, _attributes(_SURFACE), returns=c_void_p)
-        self._context = _egl("eglCreateContext", self._display, config, None, _attributes(_VERSION), returns=c_void_p)
+        self._display = egl.devices()[index].display()
+        config, self._context = egl.create_context(self._display, _COLOURS, _VERSION)
+        size = egl.attributes({egl.EGL_WIDTH: SIDE, egl.EGL_HEIGHT: SIDE})
+        self._surface = egl.require("eglCreatePbufferSurface", self._display, config, size, result=c_void_p)
         self._is_open = True
 
     def switch_to(self) -> None:
         """Makes its context current on this thread."""
-        _egl("eglMakeCurrent", self._display, self._surface, self._surface, self._context)
+        egl.require("eglMakeCurrent", self._display, self._surface, self._surface, self._context)
 
     def close(self) -> None:
         """Destroys its context. The display stays, since other contexts may be on it."""
         if self._is_open:
             self._is_open = False
-            _egl("eglMakeCurrent", self._display, None, None, None)
-            _egl("eglDestroyContext", self._display, self._context)
-            _egl("eglDestroySurface", self._display, self._surface)
+            egl.require("eglMakeCurrent", self._display, None, None, None)
+            egl.require("eglDestroyContext", self._display, self._context)
+            egl.require("eglDestroySurface", self._display, self._surface)
 
 
 @functools.cache  # pyglet terminates a display when its object is collected, and with it every context there

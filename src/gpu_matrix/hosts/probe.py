@@ -1,7 +1,7 @@
 """The probe: a short-lived process that loads the driver, so that gpu-matrix never has to.
 
 Its argument is a request as JSON, and it writes its answers as JSON on stdout; probe_client.py types both.
-It runs in users' own Pythons too, so it imports the standard library only, and nothing of gpu-matrix.
+It runs in users' own Pythons too, so it imports the standard library and our bindings only.
 """
 
 from __future__ import annotations
@@ -13,13 +13,17 @@ import re
 import signal
 import sys
 from collections.abc import Callable
-from ctypes import byref, c_char, c_char_p, c_int, c_ubyte, c_uint, c_ulonglong, c_void_p
+from ctypes import byref, c_char, c_char_p, c_int, c_uint, c_ulonglong, c_void_p
 
 TYPE_CHECKING = False  # typing is slow to import
 if TYPE_CHECKING:
     from typing import Any
 
-UUID_BYTES = 16
+if __name__ == "__main__":  # gpu_matrix is not on the path, and its __init__ would import far more than is needed
+    sys.modules["gpu_matrix"] = type(sys)("gpu_matrix")
+    sys.modules["gpu_matrix"].__path__ = [os.path.dirname(os.path.dirname(__file__))]
+
+from gpu_matrix.bindings import UUID_BYTES, egl, uuid_text  # noqa: E402
 
 # A stub library, or a driver that cannot start, may not know the names of its own errors.
 CUDA_ERRORS = {34: "CUDA_ERROR_STUB_LIBRARY", 100: "CUDA_ERROR_NO_DEVICE"}
@@ -32,16 +36,6 @@ NVML_TROUBLES = {NVML_ERROR_NO_PERMISSION: "denied", NVML_ERROR_GPU_IS_LOST: "lo
 NVML_TEXT_BYTES = 96
 NVML_MIG_ENABLED = 1
 
-EGL_EXTENSIONS = 0x3055
-EGL_PLATFORM_DEVICE = 0x313F
-EGL_DEVICE_UUID = 0x335C
-
-VK_API_VERSION_1_1 = 1 << 22 | 1 << 12
-VK_STRUCTURE_TYPE_APPLICATION_INFO = 0
-VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO = 1
-VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES = 1000071004
-VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2 = 1000059001
-NVIDIA_VENDOR_ID = 0x10DE
 VULKAN_SECONDS = 60
 
 # NVIDIA's manifest names either of its two libraries, and the first loads the second.
@@ -51,11 +45,6 @@ LIBRARY_PATTERNS = {
     "egl": r"libEGL_(nvidia|simulated)\.so",
     "mesa": r"libEGL_mesa\.so",
 }
-
-
-def _uuid_text(raw: bytes) -> str:
-    digits = raw.hex()
-    return f"GPU-{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
 
 
 def _is_absent(library: str, error: OSError) -> bool:
@@ -97,7 +86,7 @@ class Cuda:
         self._call("cuDeviceGet", byref(device), ordinal)
         raw = ctypes.create_string_buffer(UUID_BYTES)
         self._call("cuDeviceGetUuid", raw, device)  # the second version would name a MIG instance, not its GPU
-        return _uuid_text(raw.raw)
+        return uuid_text(raw.raw)
 
     def version(self) -> int:
         """Return the newest CUDA that the library serves, as in 12020, or 0. It need not have started."""
@@ -224,137 +213,29 @@ def list_nvml() -> dict[str, Any]:
         return {"nvml_error": str(error)}
 
 
-class Egl:
-    """EGL's device list."""
-
-    def __init__(self) -> None:
-        self._library = ctypes.CDLL("libEGL.so.1")
-        self._library.eglGetProcAddress.restype = c_void_p
-
-    def _call(self, function: str, result_type: Any, *arguments: object) -> Any:
-        """Call an extension's function. The result is None if no vendor has it."""
-        address = self._library.eglGetProcAddress(function.encode())
-        if not address:
-            return None
-        return ctypes.CFUNCTYPE(result_type)(address)(*arguments)
-
-    def _uuid(self, device: c_void_p) -> str | None:
-        raw = ctypes.create_string_buffer(UUID_BYTES)
-        if not self._call("eglQueryDeviceBinaryEXT", c_uint, device, EGL_DEVICE_UUID, UUID_BYTES, raw, byref(c_int())):
-            return None
-        return _uuid_text(raw.raw)
-
-    def _initialises(self, device: c_void_p) -> bool:
-        display = self._call("eglGetPlatformDisplayEXT", c_void_p, EGL_PLATFORM_DEVICE, device, None)
-        return bool(self._library.eglInitialize(c_void_p(display), None, None))
-
-    def _describe(self, device: c_void_p) -> dict[str, Any]:
-        extensions = self._call("eglQueryDeviceStringEXT", c_char_p, device, EGL_EXTENSIONS) or b""
-        entry: dict[str, Any] = {"cuda_extension": b"EGL_NV_device_cuda" in extensions}
-        if b"EGL_EXT_device_persistent_id" in extensions:
-            entry["uuid"] = self._uuid(device)
-        return entry
-
-    def entries(self, visible: list[str], try_all: bool) -> list[dict[str, Any]]:
-        """Describe each entry. Try to initialise those of the visible GPUs: all, or where a GPU has several."""
-        count = c_int()
-        self._call("eglQueryDevicesEXT", c_uint, 0, None, byref(count))
-        if not count.value:
-            return []
-        devices = (c_void_p * count.value)()
-        self._call("eglQueryDevicesEXT", c_uint, len(devices), devices, byref(count))
-        handles = [c_void_p(device) for device in devices[: count.value]]
-        entries = [self._describe(handle) for handle in handles]
-        uuids = [entry.get("uuid") for entry in entries]
-        for index, uuid in enumerate(uuids):
-            if uuid in visible and (try_all or uuids.count(uuid) > 1):
-                entries[index]["broken"] = not self._initialises(handles[index])
-        return entries
-
-
 def list_egl(visible: list[str], try_all: bool) -> dict[str, Any]:
-    """List EGL's devices, or say why its loader did not load."""
+    """List EGL's devices. Try to initialise those of the visible GPUs: all, or where a GPU has several."""
     try:
-        egl = Egl()
+        devices = egl.devices()
     except OSError as error:
         return {"egl_error": str(error)}
-    return {"egl": egl.entries(visible, try_all)}
-
-
-class VkApplicationInfo(ctypes.Structure):
-    _fields_ = (
-        ("sType", c_int),
-        ("pNext", c_void_p),
-        ("pApplicationName", c_char_p),
-        ("applicationVersion", c_uint),
-        ("pEngineName", c_char_p),
-        ("engineVersion", c_uint),
-        ("apiVersion", c_uint),
-    )
-
-
-class VkInstanceCreateInfo(ctypes.Structure):
-    _fields_ = (
-        ("sType", c_int),
-        ("pNext", c_void_p),
-        ("flags", c_uint),
-        ("pApplicationInfo", c_void_p),
-        ("rest", c_char * 32),
-    )
-
-
-class VkPhysicalDeviceProperties(ctypes.Structure):
-    _fields_ = (("apiVersion", c_uint), ("driverVersion", c_uint), ("vendorID", c_uint), ("rest", c_ulonglong * 101))
-
-
-class VkPhysicalDeviceProperties2(ctypes.Structure):
-    _fields_ = (("sType", c_int), ("pNext", c_void_p), ("properties", VkPhysicalDeviceProperties))
-
-
-class VkPhysicalDeviceIDProperties(ctypes.Structure):
-    _fields_ = (("sType", c_int), ("pNext", c_void_p), ("deviceUUID", c_ubyte * UUID_BYTES), ("rest", c_char * 32))
-
-
-class Vulkan:
-    """Vulkan's device list."""
-
-    def __init__(self) -> None:
-        self._library = ctypes.CDLL("libvulkan.so.1")
-        application = VkApplicationInfo(VK_STRUCTURE_TYPE_APPLICATION_INFO, apiVersion=VK_API_VERSION_1_1)
-        info = VkInstanceCreateInfo(
-            VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, pApplicationInfo=ctypes.addressof(application)
-        )
-        self._instance = c_void_p()
-        self._call("vkCreateInstance", byref(info), None, byref(self._instance))
-
-    def _call(self, function: str, *arguments: object) -> None:
-        status = getattr(self._library, function)(*arguments)
-        if status:
-            raise DriverError(status, f"{function} gave VkResult {status}")
-
-    def _uuid(self, device: c_void_p) -> str | None:
-        ids = VkPhysicalDeviceIDProperties(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES)
-        answer = VkPhysicalDeviceProperties2(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, ctypes.addressof(ids))
-        self._library.vkGetPhysicalDeviceProperties2(device, byref(answer))
-        if answer.properties.vendorID != NVIDIA_VENDOR_ID:
-            return None
-        return _uuid_text(bytes(ids.deviceUUID))
-
-    def uuids(self) -> list[str | None]:
-        """Return each entry's UUID, or None for one that is software or another vendor's."""
-        count = c_uint()
-        self._call("vkEnumeratePhysicalDevices", self._instance, byref(count), None)
-        devices = (c_void_p * count.value)()
-        self._call("vkEnumeratePhysicalDevices", self._instance, byref(count), devices)
-        return [self._uuid(c_void_p(device)) for device in devices]
+    uuids = [device.uuid for device in devices]
+    entries = []
+    for device in devices:
+        is_tried = device.uuid in visible and (try_all or uuids.count(device.uuid) > 1)
+        is_broken = is_tried and not device.works()
+        entries.append({"uuid": device.uuid, "cuda_extension": device.has_cuda_extension, "broken": is_broken})
+    return {"egl": entries}
 
 
 def list_vulkan() -> dict[str, Any]:
     """List Vulkan's devices, and find NVIDIA's driver among the loaded files. The process may end by an alarm."""
+    from gpu_matrix.bindings import vulkan  # most requests are spared the making of its structures
+
     signal.alarm(VULKAN_SECONDS)
     try:
-        uuids = Vulkan().uuids()
-    except (OSError, DriverError) as error:
+        uuids = [device.uuid if device.is_nvidias else None for device in vulkan.physical_devices()]
+    except vulkan.NoVulkan as error:
         return {"error": str(error)}
     for pattern in VULKAN_DRIVER_PATTERNS:
         libraries = loaded_libraries({"vulkan": pattern})

@@ -1,7 +1,8 @@
 """The fault that gpu-matrix exists to find, made on purpose. A run that does not flag it has proved nothing."""
 
+from gpu_matrix.bindings import egl
 from gpu_matrix.fixes.headless import headless_window
-from gpu_matrix.suites.shared import cuda, egl, gl_objects
+from gpu_matrix.suites.shared import cuda, gl_objects
 
 
 def test_renders_on_the_first_device_whatever_the_mask() -> None:

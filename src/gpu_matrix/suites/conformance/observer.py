@@ -16,8 +16,9 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_uint64
 from pathlib import Path
 from typing import Any
 
-from gpu_matrix.suites.shared import egl
-from gpu_matrix.suites.shared.vulkan.device import Device, NoVulkan, first_among, physical_devices
+from gpu_matrix.bindings import UUID_BYTES, egl, uuid_text
+from gpu_matrix.bindings.vulkan import NoVulkan, first_among, physical_devices
+from gpu_matrix.suites.shared.vulkan.device import Device
 
 MASK = "CUDA_VISIBLE_DEVICES"
 SUCCESS = "CUDA_SUCCESS"
@@ -25,16 +26,6 @@ UNTOUCHED = -77
 BUFFER_BYTES = 256
 
 CU_GL_DEVICE_LIST_ALL = 1
-EGL_CUDA_DEVICE = 0x323A
-EGL_DEVICE = 0x322C
-EGL_NONE = 0x3038
-EGL_OPENGL_API = 0x30A2
-EGL_OPENGL_BIT = 8
-EGL_PBUFFER_BIT = 1
-EGL_RENDERABLE_TYPE = 0x3040
-EGL_RENDERER = 0x335F
-EGL_SURFACE_TYPE = 0x3033
-EGL_VENDOR = 0x3053
 GL_ARRAY_BUFFER = 0x8892
 GL_DEVICE_UUID = 0x9597
 GL_DYNAMIC_DRAW = 0x88E8
@@ -52,9 +43,9 @@ def cuda(name: str, *arguments: Any) -> str:
 
 def cuda_uuids() -> list[str]:
     found: list[str] = []
-    raw = ctypes.create_string_buffer(egl.UUID_BYTES)
+    raw = ctypes.create_string_buffer(UUID_BYTES)
     while cuda("cuDeviceGetUuid_v2", raw, len(found)) == SUCCESS:
-        found.append(egl.as_uuid(raw.raw))
+        found.append(uuid_text(raw.raw))
     return found
 
 
@@ -71,21 +62,16 @@ def egl_device(gpu: str) -> egl.Device:
 def ask_cuda_ordinal(device: c_void_p) -> list[Any]:
     """Return whether EGL gave the device's CUDA ordinal, what it wrote, and its error."""
     value = c_ssize_t(UNTOUCHED)
-    returned = egl.call("eglQueryDeviceAttribEXT", device, EGL_CUDA_DEVICE, byref(value))
+    returned = egl.call("eglQueryDeviceAttribEXT", device, egl.EGL_CUDA_DEVICE_NV, byref(value))
     written = "untouched" if value.value == UNTOUCHED else value.value
     return [bool(returned), written, hex(egl.last_error())]
 
 
-def gl_context(device: egl.Device) -> c_void_p | None:
+def gl_context(device: egl.Device) -> c_void_p:
     """Make a GL context current, and return its display."""
-    display = device.open()
-    wanted = (c_int * 5)(EGL_SURFACE_TYPE, EGL_PBUFFER_BIT, EGL_RENDERABLE_TYPE, EGL_OPENGL_BIT, EGL_NONE)
-    config = c_void_p()
-    egl.call("eglChooseConfig", display, wanted, byref(config), 1, byref(c_int()))
-    egl.call("eglBindAPI", EGL_OPENGL_API)
-    context = egl.call("eglCreateContext", display, config, None, None, result=c_void_p)
-    if not egl.call("eglMakeCurrent", display, None, None, context):
-        raise RuntimeError(f"no GL context on {device.uuid or 'a software entry'}")
+    display: c_void_p = device.display()
+    _, context = egl.create_context(display, {}, {})
+    egl.require("eglMakeCurrent", display, None, None, context)
     return display
 
 
@@ -122,19 +108,16 @@ def _nvml_count() -> int:
 def _egl_list() -> dict[str, Any]:
     seen: dict[str, Any] = {}
     for device in egl.devices():
-        strings = [
-            egl.call("eglQueryDeviceStringEXT", device.handle, name, result=c_char_p)
-            for name in (egl.EGL_EXTENSIONS, EGL_VENDOR, EGL_RENDERER)
-        ]
-        if device.uuid and device.uuid not in seen and device.has_cuda_extension():
+        strings = [device.text(name) for name in (egl.EGL_EXTENSIONS, egl.EGL_VENDOR, egl.EGL_RENDERER_EXT)]
+        if device.uuid and device.uuid not in seen and device.has_cuda_extension:
             seen[device.uuid] = {"strings": strings, "ordinal": ask_cuda_ordinal(device.handle)}
     return seen
 
 
 def _current_gl() -> list[str]:
-    raw = ctypes.create_string_buffer(egl.UUID_BYTES)
+    raw = ctypes.create_string_buffer(UUID_BYTES)
     egl.call("glGetUnsignedBytei_vEXT", GL_DEVICE_UUID, 0, raw)
-    return [egl.as_uuid(raw.raw), egl.call("glGetString", GL_RENDERER, result=c_char_p)]
+    return [uuid_text(raw.raw), egl.call("glGetString", GL_RENDERER, result=c_char_p)]
 
 
 def _interop() -> list[Any]:
@@ -190,7 +173,7 @@ def retried(gpu: str) -> list[str]:
 
 def queried(gpu: str) -> list[Any]:
     """Change the mask after asking EGL for a CUDA ordinal."""
-    ask_cuda_ordinal(next(each.handle for each in egl.devices() if each.uuid == gpu and each.has_cuda_extension()))
+    ask_cuda_ordinal(next(each.handle for each in egl.devices() if each.uuid == gpu and each.has_cuda_extension))
     return _after_hiding_every_gpu()
 
 
@@ -242,8 +225,7 @@ def crossed(gpu: str) -> str:
 def from_software(gpu: str) -> str | None:
     """Share a software renderer's GL buffer with CUDA device 0, if there is such a renderer."""
     for device in egl.devices():
-        extensions = egl.call("eglQueryDeviceStringEXT", device.handle, egl.EGL_EXTENSIONS, result=c_char_p)
-        if "EGL_MESA_device_software" in (extensions or "") and device.open():
+        if "EGL_MESA_device_software" in device.extensions and device.works():
             return _share_gl_buffer(device)
     return None
 
@@ -253,7 +235,7 @@ def default_display(gpu: str) -> int | None:
     display = egl.call("eglGetDisplay", None, result=c_void_p)
     device = c_void_p()
     if egl.call("eglInitialize", display, None, None):
-        egl.call("eglQueryDisplayAttribEXT", display, EGL_DEVICE, byref(device))
+        egl.call("eglQueryDisplayAttribEXT", display, egl.EGL_DEVICE_EXT, byref(device))
     handles = [each.handle.value for each in egl.devices()]
     return handles.index(device.value) if device.value in handles else None
 

@@ -9,8 +9,9 @@ from typing import Any
 import pytest
 from cuda.bindings import driver, runtime
 
+from gpu_matrix.bindings import egl
 from gpu_matrix.fixes.headless import headless_window
-from gpu_matrix.suites.shared import cuda, egl
+from gpu_matrix.suites.shared import cuda
 from gpu_matrix.suites.shared.cuda import SIZE, ok
 from gpu_matrix.suites.shared.gl_objects import Buffer, GlObject, Renderbuffer, Texture, mapped
 

@@ -4,8 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from gpu_matrix.bindings.vulkan import NoVulkan, first_among
 from gpu_matrix.suites.shared import cuda
-from gpu_matrix.suites.shared.vulkan.device import Device, NoVulkan, first_among
+from gpu_matrix.suites.shared.vulkan.device import Device
 from gpu_matrix.suites.shared.vulkan.objects import Buffer
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from cuda.bindings import driver
 
+from gpu_matrix.bindings.vulkan import abi, call, do
 from gpu_matrix.suites.shared.cuda import HEIGHT, SIZE, WIDTH, ok
-from gpu_matrix.suites.shared.vulkan import abi
-from gpu_matrix.suites.shared.vulkan.device import QUEUE_FAMILY, Device, call, do
+from gpu_matrix.suites.shared.vulkan.device import QUEUE_FAMILY, Device
 
 MEMORY_FD = abi.VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
 SEMAPHORE_FD = abi.VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD_BIT

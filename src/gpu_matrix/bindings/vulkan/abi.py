@@ -1,8 +1,13 @@
-"""The parts of vulkan_core.h that the suites use, under their own names. A test compares them with that header."""
+"""The parts of vulkan_core.h that we use, under their own names. A test compares them with that header."""
+
+from __future__ import annotations
 
 import ctypes
 from ctypes import c_int, c_uint8, c_uint32, c_uint64, c_void_p
-from typing import Any, ClassVar
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, ClassVar
 
 VK_ACCESS_HOST_READ_BIT = 0x2000
 VK_ACCESS_MEMORY_READ_BIT = 0x8000
@@ -77,7 +82,15 @@ VkInstanceCreateInfo = _struct(
     enabledExtensionCount=c_uint32,
     ppEnabledExtensionNames=c_void_p,
 )
-VkPhysicalDeviceProperties2 = _struct("VkPhysicalDeviceProperties2", 1000059001, properties=c_uint64 * 103)
+VkPhysicalDeviceProperties = _struct(
+    "VkPhysicalDeviceProperties",
+    None,
+    apiVersion=c_uint32,
+    driverVersion=c_uint32,
+    vendorID=c_uint32,
+    rest=c_uint64 * 101,
+)
+VkPhysicalDeviceProperties2 = _struct("VkPhysicalDeviceProperties2", 1000059001, properties=VkPhysicalDeviceProperties)
 VkPhysicalDeviceIDProperties = _struct(
     "VkPhysicalDeviceIDProperties",
     1000071004,
