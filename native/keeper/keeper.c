@@ -1,16 +1,17 @@
 /* The keeper runs one command and outlives everything that the command starts.
  *
- *   keeper STATUS_FD log|share LEASE_FDS TMPDIR [NAME=VALUE]... -- COMMAND...
+ *   keeper STATUS_FD LEASE_FDS TMPDIR PRIVATE [NAME=VALUE]... -- COMMAND...
  *
  * It is a subreaper, so a process that leaves its group or session is still its descendant. It
  * ends them all when the command exits, when it is sent SIGALRM, or when nobody holds the other end
  * of STATUS_FD any more, which is how it learns that gpu-matrix was killed. It holds the lease
  * descriptors until the last of them is gone. It then saves the events that were
  * spilled, removes TMPDIR and writes "WAIT_STATUS ERRNO" to STATUS_FD. ERRNO says why the log or
- * the events could not be written, or is 0.
+ * the events could not be written, or is 0. If a PRIVATE folder is named, gpu-matrix has yet to read
+ * it, so it is removed last, when nobody holds the other end of STATUS_FD.
  *
  * The loader's variables come as arguments, so that they act on the command and not on us.
- * With "log", our stdout is the log file. With "share", the command shares our terminal. */
+ * Our stdout is the log file. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -34,7 +35,7 @@
 
 enum { GRACE_MS = 2000, TICK_MS = 20, FOR_EVER = -1, NO_FILE = -1 };
 enum { CANNOT_RUN = 126, NOT_FOUND = 127 }; /* exit codes, as a shell's */
-enum { STATUS_ARG = 1, OUTPUT_ARG, LEASES_ARG, TMPDIR_ARG, VARIABLES_ARG };
+enum { STATUS_ARG = 1, LEASES_ARG, TMPDIR_ARG, PRIVATE_ARG, VARIABLES_ARG };
 enum { SIGNALS, OUTPUT, OWNER, WATCHED_FILES };
 enum { READ_END, WRITE_END };
 
@@ -65,8 +66,7 @@ static bool take_signal(void) {
     struct signalfd_siginfo sent;
     if (read(watched[SIGNALS].fd, &sent, sizeof sent) < 0) return false;
     if (sent.ssi_signo == SIGALRM) return true;
-    bool is_from_terminal = sent.ssi_code == SI_KERNEL; /* and so it has reached the command already */
-    if (command && sent.ssi_signo != SIGCHLD && !is_from_terminal) kill(command, (int)sent.ssi_signo);
+    if (command && sent.ssi_signo != SIGCHLD) kill(command, (int)sent.ssi_signo);
     return false;
 }
 
@@ -106,17 +106,14 @@ static pid_t start(char **arguments, int output, const sigset_t *blocked) {
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         sigprocmask(SIG_UNBLOCK, blocked, NULL);
-        if (output != NO_FILE) {
-            setsid();
-            dup2(output, STDOUT_FILENO);
-            dup2(output, STDERR_FILENO);
-        }
+        setsid();
+        dup2(output, STDOUT_FILENO);
+        dup2(output, STDERR_FILENO);
         execvp(arguments[0], arguments);
         error = errno;
         _exit(error == ENOENT ? NOT_FOUND : CANNOT_RUN);
     }
-    int complaints = output == NO_FILE ? STDERR_FILENO : output;
-    if (error) dprintf(complaints, "gpu-matrix: cannot run %s: %s\n", arguments[0], strerror(error));
+    if (error) dprintf(output, "gpu-matrix: cannot run %s: %s\n", arguments[0], strerror(error));
     else if (child > 0) record_if_unwatched(arguments, child);
     return child;
 }
@@ -158,6 +155,11 @@ static void copy_last_output(int output) {
     while (log_copy(output) > 0) continue;
 }
 
+static void wait_until_unread(int pipe_end) {
+    struct pollfd owner = {.fd = pipe_end};
+    while (poll(&owner, 1, FOR_EVER) < 0 && errno == EINTR) continue;
+}
+
 int main(int count, char **arguments) {
     char **command_line = take_variables(count, arguments);
     if (!command_line) return CANNOT_RUN;
@@ -168,7 +170,7 @@ int main(int count, char **arguments) {
     open_spill();
 
     int output[] = {NO_FILE, NO_FILE};
-    if (strcmp(arguments[OUTPUT_ARG], "log") == 0 && pipe2(output, O_CLOEXEC) != 0) return CANNOT_RUN;
+    if (pipe2(output, O_CLOEXEC) != 0) return CANNOT_RUN;
     command = start(command_line, output[WRITE_END], &blocked);
     if (command < 0) return CANNOT_RUN;
     close(output[WRITE_END]);
@@ -184,5 +186,9 @@ int main(int count, char **arguments) {
     int events_error = close_spill();
     remove_folder(arguments[TMPDIR_ARG]);
     dprintf(status, "%d %d", command_status, log_error ? log_error : events_error);
+    if (*arguments[PRIVATE_ARG]) {
+        wait_until_unread(status);
+        remove_folder(arguments[PRIVATE_ARG]);
+    }
     return 0;
 }

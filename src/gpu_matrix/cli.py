@@ -251,17 +251,33 @@ def parse(words: Sequence[str]) -> tuple[str, Any]:
     return name, options_type(**given)
 
 
+def _replace_stale_reports(words: Sequence[str], reason: str) -> None:
+    """A run with a bad flag must not leave the last one's green reports."""
+    from gpu_matrix.pipeline.reporting import replace_stale_reports
+
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--out", type=Path, nargs="?", default=options.USUAL_OUT)
+    if out := parser.parse_known_args(words)[0].out:
+        replace_stale_reports(out, reason)
+
+
 def _dispatch(words: Sequence[str]) -> int:
-    name, its_options = parse(words)
+    try:
+        name, its_options = parse(words)
+    except UsageError as error:
+        if words and words[0] in ("run", "merge"):
+            _replace_stale_reports(words, str(error))
+        raise
     code = importlib.import_module(f"gpu_matrix.commands.{name}").main(its_options)
     sys.stdout.flush()
     return int(code)
 
 
 def _fail(message: str, code: int) -> int:
+    from gpu_matrix.journal.redaction import SECRETS
     from gpu_matrix.report.terminal import say
 
-    say(f"gpu-matrix: {message}", "red", error=True)
+    say(f"gpu-matrix: {SECRETS.hide(message)}", "red", error=True)
     return int(code)
 
 

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from typing import NamedTuple
 
+import psutil
 import pytest
 
 from gpu_matrix.run.lease import Leases
@@ -28,10 +29,15 @@ def spans_of(done):
         yield Span(set(cell["gpus"]), start, end)
 
 
+def on_shared(profile):
+    """A run's own simulation takes no leases. One that it finds around it is a machine like any other."""
+    return [*GPU_MATRIX, "exec", "--host", f"simulated:{profile}", "--", *GPU_MATRIX]
+
+
 def hold(project, mask):
     """Starts a process that holds the mask's leases until its input ends."""
-    command = ["exec", "--host", "simulated:b300x8", "--mask", mask, "--", "sh", "-c", "echo up; cat"]
-    return project.start(*GPU_MATRIX, *command, stdin=subprocess.PIPE)
+    command = ["exec", "--mask", mask, "--", "sh", "-c", "echo up; cat"]
+    return project.start(*on_shared("b300x8"), *command, stdin=subprocess.PIPE)
 
 
 @pytest.mark.exhaustive
@@ -41,8 +47,8 @@ def test_two_runs_never_share_a_gpu(project):
         time.sleep(0.15)
         print(start, time.monotonic())
     """
-    project.program(program, "simulated:pair", strategy="all")
-    processes = {out: project.start(*GPU_MATRIX, "run", "--out", out) for out in ("a", "b")}
+    project.program(program, "real", strategy="all")
+    processes = {out: project.start(*on_shared("pair"), "run", "--out", out) for out in ("a", "b")}
     runs = [project.finish(process, out) for out, process in processes.items()]
     assert [done.code for done in runs] == [0, 0]
     for one, other in itertools.combinations([span for done in runs for span in spans_of(done)], 2):
@@ -53,11 +59,15 @@ def test_two_runs_never_share_a_gpu(project):
 def test_a_waiting_run_says_who_holds_the_lease_and_a_second_writer_is_refused(project):
     holder = hold(project, "5")
     holder.stdout.readline()
-    project.program("", masks=["5"])
-    waiter = project.start(*GPU_MATRIX, "run")
-    assert f"process {holder.pid}" in next(line for line in waiter.stdout if "waiting" in line)
-    assert "another gpu-matrix run is writing" in project.run().err
-    assert project.call("exec", "--host", "simulated:b300x8", "--", "true").code == 0
+    project.program("", "real", masks=["5"])
+    waiter = project.start(*on_shared("b300x8"), "run")
+    waiting = next(line for line in waiter.stdout if "waiting" in line)
+    assert any(f"process {each.pid} " in waiting for each in psutil.Process(holder.pid).children(recursive=True))
+    assert "another gpu-matrix run is writing" in project.run_on("b300x8").err
+    assert project.call("exec", "--", "true", inside="simulated:b300x8").code == 0
+    with_gpus_of_its_own = project.run_on("b300x8", "--out", "other")
+    assert with_gpus_of_its_own.code == 0
+    assert "waiting" not in with_gpus_of_its_own.out
     holder.communicate("")
     assert project.finish(waiter).code == 0
 
@@ -68,8 +78,8 @@ def test_a_cell_that_waits_for_two_gpus_goes_before_a_later_one_that_wants_the_f
     holder.stdout.readline()
     runs = {}
     for mask in ("4,5", "4"):
-        project.matrix(s={"command": ["sh", "-c", "echo $CUDA_VISIBLE_DEVICES >> order"], "masks": [mask]})
-        runs[mask] = project.start(*GPU_MATRIX, "run", "--out", mask)
+        project.matrix("real", s={"command": ["sh", "-c", "echo $CUDA_VISIBLE_DEVICES >> order"], "masks": [mask]})
+        runs[mask] = project.start(*on_shared("b300x8"), "run", "--out", mask)
         assert any("waiting" in line for line in runs[mask].stdout)
     holder.communicate("")
     assert [project.finish(process, out).code for out, process in runs.items()] == [0, 0]
@@ -103,11 +113,11 @@ def test_another_user_can_take_a_lease_whose_file_we_made_and_is_kept_out_while_
 
 
 def test_a_lease_file_that_is_a_link_is_refused_and_its_target_is_untouched(project):
-    project.program("", "simulated:single", masks=["0"])
+    project.program("", "real", masks=["0"])
     victim = project.write("victim", "precious")
     (project.folder / ".leases").mkdir()
     (project.folder / ".leases" / "GPU-a1b2c3d4-1111-4222-8333-abcdef012345").symlink_to(victim)
-    done = project.run()
+    done = project.run(inside="simulated:single")
     assert done.code == 3
     assert "cannot use the lease file" in done.err
     assert victim.read_text() == "precious"

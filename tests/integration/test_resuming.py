@@ -124,3 +124,47 @@ def test_out_keeps_files_that_are_not_ours_and_drops_our_stale_ones(project):
     assert project.run("--out", "other").code == 2
     assert [path.read_text() for path in mine] == ["mine"] * 3
     assert json.loads((project.folder / "out/report.json").read_text())["complete"]
+
+
+@pytest.mark.parametrize("name", ["junit.xml", "logs/s.index-0.log"])
+def test_a_file_of_ours_that_has_been_changed_is_kept(project, name):
+    project.program("", "simulated:single", masks=["0"])
+    project.run()
+    mine = project.write(f"gpu-matrix-report/{name}", "mine")
+    done = project.run()
+    assert done.code == 2
+    assert f"{name} is in the way" in done.err
+    assert mine.read_text() == "mine"
+
+
+def test_a_folder_with_no_checksums_is_used_again_and_a_foreign_journal_vouches_for_nothing(project):
+    project.program("", "simulated:single", masks=["0"])
+    folder = project.run().folder
+    (folder / ".gpu-matrix-checksums").unlink()
+    mine = [project.write("gpu-matrix-report/conformance.yaml", "mine"), project.write("other/report.md", "mine")]
+    project.write("other/journal.jsonl", "")
+    assert project.run().code == 0
+    assert project.run("--out", "other").code == 2
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+@pytest.mark.parametrize("arguments", [[], ["--shard", "3/2"]], ids=["file", "flag"])
+def test_bad_usage_leaves_nothing_green(project, arguments):
+    project.program("", "simulated:single", masks=["0"])
+    assert is_green(project.run("--out", "out"))
+    project.write("matrix.yaml", "suites: {s: {comand: x}}")
+    done = project.run(*arguments, "--out", "out")
+    assert done.code == 2
+    assert not is_green(done)
+    assert project.call("merge", "out").code == 3
+
+
+def test_resume_keeps_results_only_while_the_code_is_the_same(project):
+    project.program("import helper; print('x', file=open('ran', 'a'))", "simulated:single", masks=["0"])
+    project.write("helper.py", "")
+    assert project.run("--resume").code == 0
+    project.write("helper.py", "")
+    assert project.run("--resume").code == 0
+    assert ran(project) == ["x"]
+    project.write("helper.py", "raise SystemExit(1)")
+    assert project.run("--resume", "--follow-ups", "24").code == 1

@@ -119,19 +119,6 @@ def test_a_flood_of_output_keeps_its_start_and_its_end(project):
     assert "bytes left out" in log
 
 
-def test_no_secret_from_the_environment_is_written(project):
-    code = """
-        import os
-        def test_a(record_property):
-            record_property("x", os.environ["MY_TOKEN"])
-            raise ValueError([os.environ[name] for name in ("MY_TOKEN", "DB_PASSWORD", "INDEX")])
-    """
-    project.tests(code, **ONE, env={"DB_PASSWORD": "hunter2-in-file", "PLAIN": "hunter2-unprinted"})
-    done = project.run(env={"MY_TOKEN": "hunter2-token", "INDEX": "https://me:hunter2-url@localhost/simple"})
-    assert "***" in done.finding["message"]
-    assert [path for path in done.folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
-
-
 def test_a_terminal_gets_a_live_bar_and_a_pipe_gets_plain_lines(project):
     project.program("time.sleep(0.3)", **ONE)
     ours, theirs = pty.openpty()

@@ -13,6 +13,7 @@ from gpu_matrix.run.local_sources import fingerprint
         ("my proj/src/proj/build/tool.py", True),
         ("my proj/build/lib/proj.py", False),
         ("my proj/src/proj/__pycache__/x.pyc", False),
+        ("my proj/src/proj/journal.jsonl", True),
         ("unrelated.py", False),
     ],
 )
@@ -20,6 +21,8 @@ def test_only_what_an_installation_read_changes_its_fingerprint(project, changed
     project.write("lists/outer.txt", "--requirement=inner.txt")
     project.write("lists/inner.txt", "-r outer.txt")
     source = project.write("my proj/pyproject.toml", "").parent
+    project.write("my proj/src/proj/journal.jsonl", '{"entry": 1}')
+    project.write("my proj/journal.jsonl", '{"header":{"format":2')
     record = json.dumps({"url": source.as_uri(), "dir_info": {}})
     project.write("env/lib/python3.11/site-packages/proj-1.dist-info/direct_url.json", record)
 

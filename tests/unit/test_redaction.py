@@ -1,12 +1,21 @@
 """Redaction hides secrets, and changes no verdict or reproduce line."""
 
 import subprocess
+from dataclasses import dataclass
 
 import pytest
 
+from gpu_matrix.journal import events
+from gpu_matrix.journal.observation import Ending, Evidence, Observation
 from gpu_matrix.journal.redaction import Secrets, shell_word
 
 TOKEN = "correcthorsebattery"
+
+
+def secrets_of(**env):
+    secrets = Secrets()
+    secrets.learn_from_variables(env)
+    return secrets
 
 
 @pytest.mark.parametrize(
@@ -15,29 +24,78 @@ TOKEN = "correcthorsebattery"
         ({"POSTGRES_PASSWORD": "postgres"}, "test_postgres.py::test_it[postgres]"),
         ({"DB_PASSWORD": "postgres"}, "test_postgres.py::test_postgres"),
         ({"DB_PASSWORD": "postgres"}, "test_db.py::test_it[postgres]"),
-        ({"DB_PASSWORD": "mariadb1"}, "test_db.py::test_known[mariadb1]"),
         ({"TOKENIZER_NAME": "bert-base"}, "test_db.py::test_it[bert-base]"),
     ],
-    ids=["in its variable's name", "in a test's name", "in the source", "in known", "no secret"],
+    ids=["in its variable's name", "in a test's name", "in the source", "no secret"],
 )
 def test_a_word_that_the_project_spells_out_stays_in_a_tests_id(tmp_path, env, test):
     (tmp_path / "test_db.py").write_text('@pytest.mark.parametrize("db", ["postgres"])')
-    assert Secrets([env], public=["test_known[mariadb1]"]).hide_in_test_id(test, tmp_path) == test
+    assert secrets_of(**env).mark(test, tmp_path) == test
 
 
-def test_secrets_in_parameters_are_hidden_stay_different_and_can_be_run_again(tmp_path):
-    secrets = Secrets([{"A_TOKEN": TOKEN, "B_TOKEN": TOKEN.upper()}])
+def test_secrets_in_parameters_are_hidden_stay_different_and_can_be_run_again():
+    secrets = secrets_of(A_TOKEN=TOKEN)
+    secrets.learn_from_variables({"A_TOKEN": TOKEN.upper()})
     tests = [f"t.py::test_it[{TOKEN}]", f"t.py::test_it[{TOKEN.upper()}]"]
-    hidden = [secrets.hide_in_test_id(test, tmp_path) for test in tests]
+    hidden = list(map(secrets.mark, tests))
     assert len(set(hidden)) == 2
     assert TOKEN not in " ".join(hidden).lower()
     assert [secrets.reveal(test) for test in hidden] == tests
 
 
-@pytest.mark.parametrize("argument", [f"--token={TOKEN}", TOKEN, f"it's {TOKEN} $HOME", "db://me:hunter2hunter2@here"])
-def test_a_reproduce_line_names_the_variable_and_gives_the_shell_the_same_argument(argument):
-    env = {"API_TOKEN": TOKEN, "DATABASE": "db://me:hunter2hunter2@here"}
-    word = shell_word(Secrets([env]).hide_in_argument(argument))
-    assert TOKEN not in word
-    assert "hunter2" not in word
-    assert subprocess.check_output(["/bin/sh", "-c", f"printf %s {word}"], env=env, text=True) == argument
+@pytest.mark.parametrize("name", ["DEPLOY_KEY_B64", "MYSQL_PWD", "SSH_KEYS", "DB_PASS_RO", "AUTHORIZATION", "GH_PAT"])
+def test_common_names_hold_secrets(name):
+    assert secrets_of(**{name: TOKEN}).hide(f"got {TOKEN}.") == "got ***."
+
+
+@pytest.mark.parametrize("name", ["PWD", "OLDPWD", "SSH_AUTH_SOCK", "KEYBOARD", "XAUTHORITY", "AUTH_MODE", "PATH"])
+def test_names_that_only_look_so_do_not(name):
+    assert secrets_of(**{name: TOKEN}).hide(TOKEN) == TOKEN
+
+
+@pytest.mark.parametrize(
+    ("text", "hidden"),
+    [
+        ("assert 'correct...battery' == 'x'", "assert '***...***' == 'x'"),
+        ("- rrecthorsebatt", "- ***"),
+        ("a correct battery", "a correct battery"),
+        ("+ export OTHER_TOKEN=abcd1234efgh", "+ export OTHER_TOKEN=***"),
+        ("cannot reach db://me:pw@here/x", "cannot reach db://me:***@here/x"),
+    ],
+)
+def test_free_text_loses_parts_of_secrets_and_what_plainly_is_one(text, hidden):
+    assert secrets_of(API_TOKEN=TOKEN).hide(text) == hidden
+
+
+@pytest.mark.parametrize(
+    ("command", "variables"),
+    [
+        (["x", f"--token={TOKEN}", TOKEN, f"it's {TOKEN} $HOME"], {"API_TOKEN": TOKEN}),
+        (["x", "db://me:hunter2hunter2@here"], {"DATABASE": "db://me:hunter2hunter2@here"}),
+        (["x", "--db=db://me:hunter2@there"], {"URL_PASSWORD": "hunter2"}),
+        (["x", "--password", "hunter2", "-q"], {"PASSWORD": "hunter2"}),
+        (["env", "MY_KEY=hunter2hunter3", "x"], {"MY_KEY": "hunter2hunter3"}),
+        (["sh", "-c", "x --api-key 'hunter2 hunter3'; y"], {"API_KEY": "hunter2 hunter3"}),
+        (["x", "--max-tokens=10000000", "--sort-key", "timestamp", "--eos-token=<|endoftext|>", "-k", "token"], {}),
+    ],
+)
+def test_a_reproduce_line_names_the_variable_and_gives_the_shell_the_same_command(command, variables):
+    secrets = secrets_of(API_TOKEN=TOKEN, DATABASE="db://me:hunter2hunter2@here")
+    line = " ".join(map(shell_word, secrets.mark_in_command(command)))
+    assert TOKEN not in line
+    assert "hunter2" not in line
+    printed = subprocess.check_output(["/bin/sh", "-c", f"printf '%s\\n' {line}"], env=variables, text=True)
+    assert printed.splitlines() == command
+
+
+def test_every_text_of_a_record_is_covered_and_its_structure_is_not():
+    @dataclass(kw_only=True)
+    class LaterEvent(events.ProcessEvent):
+        details: dict[str, tuple[str, ...]]
+
+    seen = (LaterEvent(details={"a": (f"x {TOKEN}",)}), events.GraphicsContext(api="egl", uuid="GPU-12345678"))
+    record = Observation("graphics.control", 1, Ending(1, last_output=TOKEN), Evidence(seen), (("n", "12345678"),))
+    secrets = secrets_of(A_TOKEN=TOKEN, B_TOKEN="graphics", C_TOKEN="12345678")
+    hidden = secrets.hide_in_record(record)
+    assert TOKEN not in repr(hidden)
+    assert (hidden.cell, hidden.facts, hidden.evidence.events[1]) == (record.cell, record.facts, seen[1])

@@ -187,7 +187,7 @@ def _run_as_child(launch: Launch, launcher: Launcher, host: Host, *, is_watched:
 
 def _run(options: ExecOptions) -> NoReturn:
     access, launch = _find_launch(options)
-    leases = Leases()
+    leases = Leases(private=access.is_private)
     launcher = Launcher(access, leases)
     launch = _with_fixes(options, launch, launcher)
     leases.take_when_free(launch.leased, warn)

@@ -15,6 +15,7 @@ from gpu_matrix.commands.starter_workflow import (
 )
 from gpu_matrix.config.loading import USUAL_FILES
 from gpu_matrix.errors import ExitCode, UsageError
+from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.options import InitOptions
 from gpu_matrix.report.terminal import say
 
@@ -22,6 +23,8 @@ NOXFILE = "noxfile.py"
 _TOX_FILES = {"tox.ini": r"\[(tox|testenv)", "tox.toml": "", "pyproject.toml": r"\[tool\.tox", "setup.cfg": r"\[tox:"}
 """What each must hold, since other tools keep their settings in most of them too."""
 _INSTALL_HINT = '# install: [".[test]"]  # an environment of its own'
+_CREDENTIALS = re.compile(r"(?:(?<=http://)|(?<=https://))[^/]+@|(?<=://)[^/:]*:[^/]*@")
+"""Over HTTP even a bare user name may be a token. Over ssh it is needed."""
 _TEST_SESSION = re.compile(r"(?m)^def (tests?)\(session\b")
 _TEST_EXTRA = re.compile(r"(?ms)^\[project\.optional-dependencies\]$(?:(?!^\[).)*?^(tests?|dev) *=")
 
@@ -33,7 +36,7 @@ def _own_source() -> str:
         raise UsageError(
             "cannot tell where this gpu-matrix was installed from. Give --source with its git URL or wheel."
         )
-    url = re.sub(r"^(https?://)[^/@]+@", r"\1", origin["url"])  # a token must not be committed
+    url: str = origin["url"]
     if vcs := origin.get("vcs_info"):
         return f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     return url
@@ -47,7 +50,16 @@ def _requirement(source: str | None, extras: str) -> str:
         raise UsageError(
             f"--source takes a URL such as git+https://HOST/OWNER/gpu-matrix, or a wheel's path, not {url!r}"
         )
-    return f"gpu-matrix{extras} @ {url}"
+    public_url = _CREDENTIALS.sub("", url)
+    if SECRETS.mark_in_command([public_url]) != (public_url,):
+        raise UsageError("--source holds a token, and these files are to be committed. Give the URL without it.")
+    if public_url != url:
+        say(
+            "warning: the password or token in the source's URL is left out, since these files are to be committed. "
+            "Give git and pip their credentials in CI's own settings.",
+            "yellow",
+        )
+    return f"gpu-matrix{extras} @ {public_url}"
 
 
 def _text_of(name: str) -> str:

@@ -1,6 +1,5 @@
 """`gpu-matrix merge`."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from gpu_matrix.config.loading import load
 from gpu_matrix.errors import UsageError
 from gpu_matrix.journal.history import History, Run
 from gpu_matrix.journal.records import End, Missing
+from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import FILE_NAME, Journal, read_journal
 from gpu_matrix.judge.shards import without_repeats
 from gpu_matrix.options import Comparing, MergeOptions
@@ -35,7 +35,7 @@ def _copy_run(run: Run, source: Path, logs: str, journal: Journal, out: Path) ->
     for cell_id in run.cells:
         log = source / run.log(cell_id)
         if log.is_file() and log.resolve().is_relative_to(source.resolve()):
-            shutil.copyfile(log, out / logs / log.name)
+            folder.write(out, f"{logs}/{log.name}", [SECRETS.hide_in_log(log.read_bytes())])
 
 
 def join_journals(
@@ -83,12 +83,13 @@ def main(options: MergeOptions) -> int:
     for source in sources:
         if source.resolve() == options.out.resolve():
             raise UsageError(f"{source} is both merged and the --out, which would overwrite it. Choose another --out.")
-    runners = []
-    if options.config:
-        runners = [runner.name for runner in load(options.config).matrix.runners]
-    lost = _lost(sources, expecting_runners=bool(runners))
-    missing = [f"{source} has no journal, so its shard is missing" for source in lost]
-    found = [source for source in sources if source not in lost]
-    with pipeline.no_stale_reports(options.out), folder.claimed(options.out):
-        history = join_journals(found, options.out, options, missing, runners)
-        return judge_and_report(history, options.out, options, cancellation)
+    with pipeline.no_stale_reports(options.out):
+        runners = []
+        if options.config:
+            runners = [runner.name for runner in load(options.config).matrix.runners]
+        lost = _lost(sources, expecting_runners=bool(runners))
+        missing = [f"{source} has no journal, so its shard is missing" for source in lost]
+        found = [source for source in sources if source not in lost]
+        with folder.claimed(options.out):
+            history = join_journals(found, options.out, options, missing, runners)
+            return judge_and_report(history, options.out, options, cancellation)

@@ -3,6 +3,8 @@
 Slurm picks the GPUs, so each job permutes masks inside its own allocation.
 """
 
+import os
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +12,7 @@ from pathlib import Path
 from gpu_matrix.commands.merge import join_journals
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import ExitCode, UsageError
+from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.options import RunOptions, Shard, as_arguments
 from gpu_matrix.pipeline.planning import fix_seed, read_config
 from gpu_matrix.pipeline.reporting import judge_and_report
@@ -26,7 +29,24 @@ def _shard_command(options: RunOptions, config: Config, shard: Shard, out: Path)
     its_options = replace(options, slurm=False, shard=shard, out=out.absolute(), baseline=None, history=None)
     if not options.host and config.matrix.host == "auto":
         its_options = replace(its_options, host="hardware")  # a GPU job never simulates by accident
-    return [sys.executable, "-m", "gpu_matrix", "run", *as_arguments(its_options)]
+    return _without_secrets([sys.executable, "-m", "gpu_matrix", "run", *as_arguments(its_options)])
+
+
+def _without_secrets(command: list[str]) -> list[str]:
+    """submitit stores a job's command in the report folder, so words with secrets go in the job's environment."""
+    variables: dict[str, str] = {}
+    words = []
+    for word, marked in zip(command, SECRETS.mark_in_command(command), strict=True):
+        if word == marked:
+            words.append(shlex.quote(word))
+        else:
+            variable = f"GPU_MATRIX_WORD_{len(variables)}"
+            variables[variable] = word
+            words.append(f'"${variable}"')
+    if not variables:
+        return command
+    os.environ.update(variables)
+    return ["sh", "-uc", f'set -- {" ".join(words)}; unset {" ".join(variables)}; exec "$@"']
 
 
 def _gpus_per_job(config: Config) -> int:
@@ -57,7 +77,8 @@ def run_shards(options: RunOptions, cancellation: Cancellation) -> int:
         folder.start_afresh(options.out, [])
         if not options.continues:
             for out in filter(Path.exists, outs.values()):
-                folder.start_afresh(out, [])  # or a job that never ran would pass on last time's journal
+                with folder.claimed(out):
+                    folder.start_afresh(out, [])  # or a job that never ran would pass on last time's journal
         with submitted(commands, controller, config.matrix.slurm, _gpus_per_job(config), work / "submitit") as jobs:
             say(f"gpu-matrix: submitted Slurm jobs {', '.join(job.id for job in jobs)}", "bold")
             all_ended = wait_for(jobs, controller, cancellation, say)

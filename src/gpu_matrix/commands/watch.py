@@ -17,6 +17,7 @@ from gpu_matrix.journal.events import Event, VulkanAllocation
 from gpu_matrix.journal.history import History
 from gpu_matrix.journal.observation import Ending, Observation, gather
 from gpu_matrix.journal.records import End, Record
+from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import Journal
 from gpu_matrix.judge.finding import SeenUse
 from gpu_matrix.judge.report import build_report
@@ -24,7 +25,6 @@ from gpu_matrix.judge.single import uses_seen
 from gpu_matrix.judge.verdict import PLACEMENT_KINDS
 from gpu_matrix.options import RunOptions, WatchOptions
 from gpu_matrix.pipeline.planning import read_config
-from gpu_matrix.pipeline.running import find_secrets
 from gpu_matrix.plan.cell import SuitePolicy
 from gpu_matrix.plan.planner import Plan
 from gpu_matrix.report.text import describe_host
@@ -122,10 +122,9 @@ def _run(launch: Launch, access: HostAccess, watcher: _Watcher) -> Observation:
 def _records(options: WatchOptions, host: Host, launch: Launch, observation: Observation) -> list[Record]:
     as_a_run = RunOptions(command=options.command, cells=(CELL,))
     config = read_config(as_a_run)
-    secrets = find_secrets(config)
     plan = Plan([SuitePolicy(SUITE, host.order)], [launch.cell])
-    header = make_header(as_a_run, take_caller(), config, host, plan, secrets)
-    return [header, launch.cell, secrets.hide_in_observation(observation), End()]
+    header = make_header(as_a_run, take_caller(), config, host, plan)
+    return [header, launch.cell, SECRETS.hide_in_record(observation), End()]
 
 
 def _watch(options: WatchOptions) -> int:
@@ -149,7 +148,7 @@ def _watch(options: WatchOptions) -> int:
     print_conclusion(findings, report.problems, saw_something=bool(uses))
     if options.out:
         Journal(options.out).extend(records)
-        (options.out / history.runs[0].log(CELL)).write_text("The command's output went to its terminal.\n")
+        folder.write(options.out, history.runs[0].log(CELL), ["The command's output went to its terminal.\n"])
         write_files(report, options.out)
 
     code = observation.ending.code

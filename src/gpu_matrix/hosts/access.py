@@ -31,6 +31,8 @@ class HostAccess:
     """Why no suite that renders can be."""
     confined: bool = False
     """The caller is under `exec --confine`, so all that it starts must be."""
+    is_private: bool = False
+    """This gpu-matrix began the simulation, so no other run has these GPUs."""
 
     def slot_for(self, gpus: Sequence[Uuid]) -> int | None:
         """Return where the real GPU goes for a mask that names these GPUs, or None if there are no decoys."""

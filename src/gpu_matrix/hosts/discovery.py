@@ -79,7 +79,7 @@ def _simulate(env: Environment, profile: str) -> HostAccess:
         env.setdefault(MASK, loaded.mask)
     Simulation.of(_lasting_name(profile), loaded.profile).apply(env)
     access = _as_found(env, ask_everything(env))
-    return replace(access, host=replace(access.host, spec=f"simulated:{profile}"))
+    return replace(access, host=replace(access.host, spec=f"simulated:{profile}"), is_private=True)
 
 
 def _as_found(env: Environment, answers: Answers) -> HostAccess:

@@ -1,6 +1,6 @@
 """What a journal's records add up to."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.records import Baseline, End, Forget, Header, Missing, Record
@@ -41,6 +41,7 @@ class Run:
             self.weighed.pop(record.cell, None)
 
     def _forget(self, record: Forget) -> None:
+        self.header = replace(self.header, sources=record.sources or self.header.sources)
         self.outdated |= self.finished.keys() & set(record.outdated)
         self.outdated -= set(record.cells)
         for cell_id in self.cells.keys() & set(record.cells):

@@ -31,6 +31,8 @@ class Header:
     seed: str | None = None
     chosen_cells: bool = False
     """Only cells named with --cell ran."""
+    sources: str = ""
+    """A digest of the project's code."""
     logs: str = "logs"
     chosen_tests: bool = False
     """--test, or arguments for pytest, may have kept tests from running."""
@@ -52,6 +54,8 @@ class Forget:
     cells: tuple[str, ...]
     outdated: tuple[str, ...] = ()
     """These keep their results, which are from before a change. They must run again before the run can pass."""
+    sources: str = ""
+    """The digest of the project's code from here on, if it is given."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from gpu_matrix.errors import HostError, UsageError
 from gpu_matrix.journal.codec import Decoder, encode
 from gpu_matrix.journal.history import History
 from gpu_matrix.journal.records import Record
+from gpu_matrix.journal.redaction import SECRETS
 
 FILE_NAME = "journal.jsonl"
 
@@ -40,7 +41,7 @@ def read_journal(folder: Path) -> tuple[History, int]:
 
 
 class Journal:
-    """Writes records, and keeps the history that reading them back would give."""
+    """Writes records, with no secret in them, and keeps the history that reading them back would give."""
 
     def __init__(self, folder: Path, earlier: tuple[History, int] | None = None) -> None:
         self.path = folder / FILE_NAME
@@ -53,7 +54,8 @@ class Journal:
 
     def extend(self, records: Iterable[Record]) -> None:
         for record in records:
-            line = encode(record)
+            hidden = SECRETS.hide_in_record(record)
+            line = encode(hidden)
             try:
                 written = 0
                 while written < len(line):
@@ -62,7 +64,7 @@ class Journal:
                 os.ftruncate(self._file, self._length)
                 raise write_error(self.path, error) from None
             self._length += len(line)
-            self.history.add(record)
+            self.history.add(hidden)
 
 
 def write_error(path: Path | str, error: OSError) -> HostError:

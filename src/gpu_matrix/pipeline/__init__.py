@@ -4,12 +4,14 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpu_matrix.errors import Cancelled, HostError
+from gpu_matrix.errors import Cancelled
 from gpu_matrix.options import RunOptions
 from gpu_matrix.pipeline import planning, reporting, running
+from gpu_matrix.report.terminal import say
 from gpu_matrix.run import folder, header, resumption
 from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.front_ends import take_caller
+from gpu_matrix.run.local_sources import project_fingerprint
 
 
 def run(options: RunOptions, cancellation: Cancellation) -> int:
@@ -22,24 +24,25 @@ def run(options: RunOptions, cancellation: Cancellation) -> int:
     baseline, durations = reporting.read_baseline(options)
     plan = planning.plan_cells(options, config, access)
     planning.check_graphics(access, plan)
-    secrets = running.find_secrets(config)
-    first_record = header.make_header(options, caller, config, access.host, plan, secrets)
+    first_record = header.make_header(options, caller, config, access.host, plan, project_fingerprint(config))
     planning.announce(options, access, plan)
 
     with folder.claimed(options.out):
-        journal, earlier_durations = resumption.open_journal(options, first_record, plan, running.JUDGE)
+        journal, earlier_durations = resumption.open_journal(options, first_record, plan, running.JUDGE, say)
         if baseline:
             journal.add(baseline)
         with cancellation.deferred():
-            running.run_cells(options, config, access, journal, secrets, durations | earlier_durations, cancellation)
+            running.run_cells(options, config, access, journal, durations | earlier_durations, cancellation)
             return reporting.judge_and_report(journal.history, options.out, options, cancellation)
 
 
 @contextlib.contextmanager
 def no_stale_reports(out: Path) -> Iterator[None]:
-    """If the host or a signal stops the code inside, keeps the earlier run in `out` from passing for this one."""
+    """If anything stops the code inside, keeps the earlier run in `out` from passing for this one."""
     try:
         yield
-    except (HostError, Cancelled, OSError) as error:
+    except resumption.CannotResume:
+        raise  # the command was about that run, and leaves it as it is
+    except (Exception, Cancelled) as error:
         reporting.replace_stale_reports(out, str(error))
         raise

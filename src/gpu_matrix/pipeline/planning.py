@@ -8,6 +8,7 @@ from gpu_matrix.config.loading import Config, load
 from gpu_matrix.errors import HostError
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.discovery import discover
+from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.options import Planning, RunOptions, are_pytest_arguments
 from gpu_matrix.plan.planner import Choices, Plan, make_plan
 from gpu_matrix.report.terminal import say
@@ -22,7 +23,9 @@ _Options = TypeVar("_Options", bound=Planning)
 def load_config(options: Planning) -> Config:
     """Returns the configuration, narrowed to the chosen suites."""
     command = () if are_pytest_arguments(options.command) else options.command
-    return load(options.config, command).choose(options.suites, everything=options.all_suites)
+    SECRETS.learn_from_command(options.command)
+    config = SECRETS.mark_in_config(load(options.config, command))
+    return config.choose(options.suites, everything=options.all_suites)
 
 
 def find_host(options: Planning, config: Config) -> HostAccess:

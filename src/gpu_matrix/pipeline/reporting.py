@@ -3,9 +3,10 @@
 import contextlib
 from pathlib import Path
 
-from gpu_matrix.errors import Cancelled, GpuMatrixError
+from gpu_matrix.errors import Cancelled, GpuMatrixError, UsageError
 from gpu_matrix.journal.history import History
 from gpu_matrix.journal.records import Baseline
+from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.judge.report import Report, build_report
 from gpu_matrix.options import Comparing
 from gpu_matrix.report import json_report
@@ -56,7 +57,7 @@ def _report_cancelled(history: History, out: Path, cancelled: Cancelled, cancell
 
 def _report_failure(out: Path, reason: str) -> None:
     folder.remove_reports(out)
-    write_files(build_report(History(missing=[reason])), out)
+    write_files(build_report(History(missing=[SECRETS.hide(reason)])), out)
 
 
 def _keep_as_history(report: Report, path: Path) -> None:
@@ -75,5 +76,6 @@ def replace_stale_reports(out: Path, reason: str) -> None:
         if folder.is_ours(out):
             with folder.claimed(out):
                 folder.remove_reports(out)
-                mark_unfinished(out)
+                with contextlib.suppress(UsageError):  # a journal that cannot be read passes for nothing
+                    mark_unfinished(out)
                 _report_failure(out, reason)

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from gpu_matrix.config.loading import Config
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.journal.history import Run
-from gpu_matrix.journal.redaction import Secrets
 from gpu_matrix.journal.store import Journal
 from gpu_matrix.judge.results import result_of
 from gpu_matrix.judge.verdict import judge
@@ -28,27 +27,18 @@ from gpu_matrix.run.steering import Rules, Steering
 JOBS_PER_CORE = 4
 
 
-def find_secrets(config: Config) -> Secrets:
-    """Returns what must be kept out of the report folder."""
-    suites = config.suites.values()
-    known_tests = [entry.test or "" for suite in suites for entry in suite.known]
-    compared_facts = [same.fact for suite in suites for same in suite.same]
-    return Secrets([os.environ, *(suite.env for suite in suites)], known_tests + compared_facts)
-
-
 def run_cells(
     options: RunOptions,
     config: Config,
     access: HostAccess,
     journal: Journal,
-    secrets: Secrets,
     durations: Mapping[str, float],
     cancellation: Cancellation,
 ) -> None:
     """Prepares the suites, then runs the journal's unfinished cells and their follow-ups."""
     this_run = journal.history.runs[-1]
-    leases = Leases()
-    executor = Executor(config, access, leases, options.out / "logs", secrets, options.timeout)
+    leases = Leases(private=access.is_private)
+    executor = Executor(config, access, leases, options.out, options.timeout)
     unprepared = executor.prepare(this_run.cells.values(), Installer(config.folder, cancellation, say))
     jobs = options.jobs or _usual_jobs(config, access)
     scheduler = Scheduler(executor, leases, cancellation, jobs, durations)

@@ -2,20 +2,31 @@
 
 from pathlib import Path
 
+from gpu_matrix.errors import UsageError
 from gpu_matrix.judge.report import Report
 from gpu_matrix.report import conformance, github, json_report, junit, markdown, page
 from gpu_matrix.report.terminal import print_summary
-from gpu_matrix.run.folder import write_whole
+from gpu_matrix.run.folder import CONFORMANCE_FILE, write
 
 
 def write_files(report: Report, folder: Path) -> None:
-    """Writes the report's files, and says nothing."""
-    write_whole(folder / "report.json", json_report.render(report))
-    write_whole(folder / "junit.xml", junit.render(report))
-    write_whole(folder / "report.md", markdown.render(report))
-    write_whole(folder / "report.html", page.render(report, folder))
+    """Writes the report's files, and says nothing. One of the user's that is in the way stays, and is an error."""
+    files = {
+        "report.json": json_report.render(report),
+        "junit.xml": junit.render(report),
+        "report.md": markdown.render(report),
+        "report.html": page.render(report, folder),
+    }
     if found := conformance.answering_cell(report):
-        write_whole(folder / "conformance.yaml", conformance.render(*found))
+        files[CONFORMANCE_FILE] = conformance.render(*found)
+    refusals = []
+    for name, pieces in files.items():
+        try:
+            write(folder, name, pieces)
+        except UsageError as refusal:
+            refusals.append(refusal)
+    if refusals:
+        raise refusals[0]
 
 
 def write_reports(report: Report, folder: Path) -> None:

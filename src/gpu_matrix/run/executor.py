@@ -1,7 +1,8 @@
 """Runs the cells of suites, each with a log. When they run is the scheduler's business."""
 
 import os
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +10,10 @@ from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import HostError
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.journal.observation import Observation
-from gpu_matrix.journal.redaction import Secrets
+from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import write_error
 from gpu_matrix.plan.cell import Cell
+from gpu_matrix.run import folder
 from gpu_matrix.run.environments import Installer
 from gpu_matrix.run.harnesses import harness_for
 from gpu_matrix.run.harnesses.harness import Harness
@@ -20,33 +22,34 @@ from gpu_matrix.run.lease import Leases
 from gpu_matrix.run.process_lists import ProcessLists
 from gpu_matrix.run.queue import Demand
 from gpu_matrix.run.selection import Selection
+from gpu_matrix.run.user_reports import UserReports
+from gpu_matrix.site.notes import REPORT
 
 
 class Executor:
     """Joins each suite's harness to the launcher."""
 
-    def __init__(
-        self, config: Config, access: HostAccess, leases: Leases, logs: Path, secrets: Secrets, timeout: float | None
-    ) -> None:
+    def __init__(self, config: Config, access: HostAccess, leases: Leases, out: Path, timeout: float | None) -> None:
         """`timeout` replaces each suite's own."""
         self.process_lists = ProcessLists(access)
         self._config = config
         self._access = access
         self._launcher = Launcher(access, leases)
-        self._logs = logs.absolute()
-        self._secrets = secrets
+        self._out = out
+        self._user_reports = UserReports(out)
         self._timeout = timeout
         self._harnesses: dict[str, Harness] = {}
 
-    def prepare(self, cells: Iterable[Cell], installer: Installer) -> dict[str, str]:
+    def prepare(self, cells: Collection[Cell], installer: Installer) -> dict[str, str]:
         """Prepares each suite that has a cell to run. Returns, for any that could not be prepared, the reason."""
+        self._user_reports.plan(cells)
         unprepared = {}
         for name in dict.fromkeys(cell.suite for cell in cells if not cell.not_covered):
             harness = harness_for(name, self._config, self._access.environment)
             try:
                 harness.prepare(installer)
             except HostError as error:
-                unprepared[name] = self._secrets.hide(str(error))
+                unprepared[name] = SECRETS.hide(str(error))
             else:
                 self._harnesses[name] = harness
         return unprepared
@@ -62,15 +65,15 @@ class Executor:
 
     def start(self, cell: Cell, selection: Selection) -> RunningCell:
         """Starts a cell whose demand has been met."""
-        reveal = self._secrets.reveal
+        reveal = SECRETS.reveal
         launch = Launch(
             self._harnesses[cell.suite].invocation(cell),
             cell,
             real_slot=None if cell.bare else self._access.slot_for(cell.gpus),
             leased=self.demand(cell).gpus,
-            log=self._log(cell),
             timeout=self._timeout or self._config.suites[cell.suite].timeout,
             selection=Selection(tuple(map(reveal, selection.only)), tuple(map(reveal, selection.leave_out))),
+            variables=self._user_reports.begin(cell),
         )
         return self._launcher.start(launch)
 
@@ -81,29 +84,32 @@ class Executor:
         finally:
             self.clean_up(running)
         if error := running.process.log_error:  # so events may have been lost too
-            raise write_error(self._log(running.launch.cell), OSError(error, os.strerror(error)))
+            raise write_error(
+                f"{running.launch.cell.id}.log in {tempfile.gettempdir()}", OSError(error, os.strerror(error))
+            )
         evidence = observation.evidence
         if listings := self.process_lists.listings(evidence.events, running.started):
             observation = replace(observation, evidence=replace(evidence, events=(*evidence.events, *listings)))
-        return self._secrets.hide_in_observation(observation)
+        return SECRETS.hide_in_record(observation)
 
     def clean_up(self, running: RunningCell) -> None:
         """Waits for a cell to end, and leaves only its log, with no secret in it."""
-        running.close()
-        self._secrets.hide_in_file(self._log(running.launch.cell))
+        launch = running.launch
+        running.process.wait()
+        try:
+            self._user_reports.end(launch.cell, launch.invocation, running.files.notes(REPORT))
+            folder.write(self._out, _log(launch.cell), [running.files.output])
+        finally:
+            running.close()
 
     def log_reason(self, cell: Cell, reason: str) -> None:
         """Writes the log of a cell that will not start."""
-        log = self._log(cell)
-        try:
-            with log.open("x", encoding="utf-8", errors="backslashreplace") as file:
-                print(reason, file=file)
-        except OSError as error:
-            raise write_error(log, error) from None
+        folder.write(self._out, _log(cell), [SECRETS.hide(reason), "\n"])
 
     def discard_log(self, cell: Cell) -> None:
         """Lets a cell run again, as if it never had."""
-        self._log(cell).unlink()
+        folder.remove(self._out, [_log(cell)])
 
-    def _log(self, cell: Cell) -> Path:
-        return self._logs / f"{cell.id}.log"
+
+def _log(cell: Cell) -> str:
+    return f"logs/{cell.id}.log"

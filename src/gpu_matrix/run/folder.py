@@ -1,8 +1,10 @@
-"""The --out folder: one writer at a time, and only our own files are ever removed."""
+"""The --out folder: one writer at a time, and only files that are as we wrote them are replaced or removed."""
 
 import contextlib
 import fcntl
+import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -11,8 +13,20 @@ from gpu_matrix.journal.history import History
 from gpu_matrix.journal.records import Forget
 from gpu_matrix.journal.store import FILE_NAME, Journal, read_journal, write_error
 
-REPORT_FILES = ("report.json", "junit.xml", "report.md", "report.html", "conformance.yaml")
-CELL_FILES = (".log", ".events", ".facts")
+CHECKSUMS = ".gpu-matrix-checksums"
+"""Has a line for each file that we wrote, as sha256sum prints them. The journal, which grows, speaks for itself."""
+REPORT_FILES = ("report.json", "junit.xml", "report.md", "report.html")
+CONFORMANCE_FILE = "conformance.yaml"
+_JOURNAL_START = re.compile(rb'\{"header": ?\{"format":|\{"missing": ?\{"reason":')
+_REPORT_STARTS = {
+    "report.json": rb'\{\n"format": 1,\n"complete": ',
+    "junit.xml": rb'<\?xml.*\n<testsuites name="gpu-matrix">',
+    "report.md": rb"#+ gpu-matrix",
+    "report.html": rb"(?s)<!doctype html>.*<title>gpu-matrix: ",
+    CONFORMANCE_FILE: rb"#.*(gpu-matrix|conformance)",
+}
+"""What tells our reports in a folder with no checksums, as an earlier release or an artifact's upload leaves it."""
+_START_BYTES = 512
 
 
 @contextlib.contextmanager
@@ -30,19 +44,32 @@ def claimed(folder: Path) -> Iterator[None]:
             raise UsageError(f"another gpu-matrix run is writing to {folder}. Wait, or choose another --out.") from None
         except OSError:
             pass  # some network file systems cannot lock a folder
+        if is_ours(folder) and not (folder / CHECKSUMS).exists():
+            _add_checksums(folder, {name: _checksum(folder / name) for name in _recognised(folder)})
         yield
     finally:
         os.close(handle)
 
 
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
+
+
+def _start_of(path: Path) -> bytes:
+    if not _is_plain_file(path):
+        return b""
+    with path.open("rb") as file:
+        return file.read(_START_BYTES)
+
+
 def is_ours(folder: Path) -> bool:
     """Returns whether the folder's journal is ours. One that was killed inside its first line is."""
     path = folder / FILE_NAME
-    if path.is_symlink() or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(len(b'{"missing":'))
-    return any(mark.startswith(start[: len(mark)]) for mark in (b'{"header":', b'{"missing":'))
+    start = _start_of(path)
+    if _JOURNAL_START.match(start):
+        return True
+    was_just_begun = b'{"header":{"format":'.startswith(start) or b'{"missing":{"reason":'.startswith(start)
+    return was_just_begun and _is_plain_file(path) and (bool(start) or (folder / CHECKSUMS).exists())
 
 
 def has_journal(folder: Path) -> bool:
@@ -58,52 +85,122 @@ def earlier_history(folder: Path) -> History:
     return History()
 
 
-def remove_cell_files(folder: Path, logs: Iterable[str]) -> None:
-    """Removes these logs, and what their cells left beside them."""
-    for log in logs:
-        for suffix in CELL_FILES:
-            (folder / log).with_suffix(suffix).unlink(missing_ok=True)
+def _checksum(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _add_checksums(folder: Path, checksums: dict[str, str]) -> None:
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
+    with open(os.open(folder / CHECKSUMS, flags, 0o666), "w") as file:
+        # The newline comes first, so that a line that a full disk tore spoils no later one.
+        file.writelines(f"\n{checksum}  {name}" for name, checksum in checksums.items())
+
+
+def _checksums(folder: Path) -> set[tuple[str, str]]:
+    """Returns names with checksums. A folder can come from anywhere, so no name leads out of it."""
+    if not _is_plain_file(folder / CHECKSUMS):
+        return set()
+    text = (folder / CHECKSUMS).read_text(errors="replace")
+    return {(name, checksum) for checksum, name in re.findall(r"(?m)^(\w+)  ((?:logs/(?:\d+/)?)?\w[\w.-]*)$", text)}
+
+
+def _recognised(folder: Path) -> list[str]:
+    reports = [name for name, start in _REPORT_STARTS.items() if re.match(start, _start_of(folder / name))]
+    logs = [Path(run.log(cell_id)) for run in earlier_history(folder).runs for cell_id in run.cells]
+    of_cells = [log.with_suffix(suffix) for log in logs for suffix in (".log", ".events", ".facts")]
+    return reports + [str(name) for name in of_cells if _is_plain_file(folder / name)]
+
+
+def names_written(folder: Path) -> set[str]:
+    """Returns the files that we have written there, whatever has become of them."""
+    if not is_ours(folder):
+        return set()
+    if not (folder / CHECKSUMS).exists():
+        return {FILE_NAME, *_recognised(folder)}
+    return {FILE_NAME, CHECKSUMS, *(name for name, _ in _checksums(folder))}
+
+
+def _unchanged(folder: Path, names: Iterable[str]) -> set[str]:
+    """Returns those of the files that are as we wrote them."""
+    present = [name for name in names if _is_plain_file(folder / name)]
+    written = _checksums(folder) if present else set()
+    return {name for name in present if (name, _checksum(folder / name)) in written}
+
+
+def _in_the_way(path: Path) -> UsageError:
+    return UsageError(
+        f"{path} is in the way: gpu-matrix did not write it, or it has been changed since. "
+        "Move it, or choose another --out."
+    )
+
+
+def require_room(folder: Path, names: Iterable[str] = REPORT_FILES) -> None:
+    """Raises UsageError if one of these files is there and is not ours to replace."""
+    present = {name for name in names if os.path.lexists(folder / name)}
+    if others := present - _unchanged(folder, present):
+        raise _in_the_way(folder / min(others))
+
+
+def remove(folder: Path, names: Iterable[str]) -> None:
+    """Removes those of the files that are as we wrote them."""
+    for name in _unchanged(folder, names):
+        (folder / name).unlink()
 
 
 def remove_reports(folder: Path) -> None:
     """Removes the reports, which can be made again from the journal."""
-    for name in REPORT_FILES:
-        (folder / name).unlink(missing_ok=True)
+    remove(folder, [*REPORT_FILES, CONFORMANCE_FILE])
 
 
 def forget(journal: Journal, record: Forget) -> None:
     """Makes way for cells to run again."""
     journal.add(record)
-    remove_cell_files(journal.path.parent, map(journal.history.runs[-1].log, record.cells))
+    remove(journal.path.parent, map(journal.history.runs[-1].log, record.cells))
 
 
 def start_afresh(folder: Path, new_logs: Iterable[str]) -> History:
     """Removes the earlier run, which it returns. Refuses first if a file that is not ours is in the way."""
+    journal = folder / FILE_NAME
+    is_empty = _is_plain_file(journal) and not has_journal(folder)
+    if os.path.lexists(journal) and not is_empty and not is_ours(folder):
+        raise _in_the_way(journal)
+    require_room(folder, [*REPORT_FILES, *(new_logs if (folder / "logs").exists() else ())])
     earlier = earlier_history(folder)
-    ours = {run.log(cell_id) for run in earlier.runs for cell_id in run.cells}
-    must_be_free = []
-    if (folder / "logs").exists():
-        must_be_free += [log for log in new_logs if log not in ours]
-    if not is_ours(folder):
-        must_be_free += [FILE_NAME, *REPORT_FILES]
-    for name in must_be_free:
-        if os.path.lexists(folder / name):
-            raise UsageError(f"{folder / name} is in the way, and gpu-matrix did not write it. Choose another --out.")
-    remove_reports(folder)
-    remove_cell_files(folder, ours)
-    (folder / FILE_NAME).unlink(missing_ok=True)
+    remove(folder, {name for name, _ in _checksums(folder)})
+    journal.unlink(missing_ok=True)
+    (folder / CHECKSUMS).unlink(missing_ok=True)
+    _add_checksums(folder, {})
     (folder / "logs").mkdir(exist_ok=True)
     return earlier
 
 
-def write_whole(path: Path, pieces: Iterable[str]) -> None:
-    """Writes a file so that a reader finds the old one or the new one, never a part."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+@contextlib.contextmanager
+def _drafted(path: Path, pieces: Iterable[str | bytes]) -> Iterator[Path]:
+    """Yields a finished draft, which then takes the path. A reader finds the old file or the new, never a part."""
+    draft = path.with_name(f".gpu-matrix-draft-{os.getpid()}")
     try:
-        with draft.open("x", encoding="utf-8", errors="replace") as file:
-            file.writelines(pieces)
+        with draft.open("xb") as file:
+            file.writelines(piece.encode(errors="replace") if isinstance(piece, str) else piece for piece in pieces)
+        yield draft
         draft.replace(path)
     except OSError as error:
         raise write_error(path, error) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write(folder: Path, name: str, pieces: Iterable[str | bytes]) -> None:
+    """Writes a file of the report folder. Raises UsageError if one that is not ours is in the way."""
+    require_room(folder, [name])
+    with _drafted(folder / name, pieces) as draft:
+        _add_checksums(folder, {name: _checksum(draft)})
+
+
+def write_whole(path: Path, pieces: Iterable[str]) -> None:
+    """Writes a file that the user has named, in one step."""
+    with _drafted(path, pieces):
+        pass

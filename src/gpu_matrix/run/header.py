@@ -9,7 +9,7 @@ import sys
 from gpu_matrix.config.loading import Config
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.records import FORMAT, Header
-from gpu_matrix.journal.redaction import Secrets
+from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.options import RunOptions, are_pytest_arguments
 from gpu_matrix.plan.planner import Plan
 from gpu_matrix.run.front_ends import Caller
@@ -22,7 +22,7 @@ def _own_command() -> list[str]:
 
 
 def make_header(
-    options: RunOptions, caller: Caller, config: Config, host: Host, plan: Plan, secrets: Secrets
+    options: RunOptions, caller: Caller, config: Config, host: Host, plan: Plan, sources: str = ""
 ) -> Header:
     """Returns the header of a run that starts now."""
     digest = hashlib.sha256()
@@ -47,8 +47,9 @@ def make_header(
         cell_count=len(plan.cells),
         config=config.digest,
         plan=digest.hexdigest(),
-        launcher=tuple(launcher),
-        command=tuple(map(secrets.hide_in_argument, command)),
+        sources=sources,
+        launcher=SECRETS.mark_in_command(launcher),
+        command=SECRETS.mark_in_command(command),
         shard=(options.shard.number, options.shard.total) if options.shard else None,
         runner=options.runner,
         seed=options.seed,

@@ -1,34 +1,35 @@
 """Starts a command as a cell, and observes it. Every command that runs a user's program does so through here."""
 
-import contextlib
 import json
 import math
 import os
 import re
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.layers.confinement import confine
 from gpu_matrix.hosts.layers.witness import Witness
 from gpu_matrix.journal.observation import Ending, Observation, gather, read_events, read_facts
+from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import write_error
 from gpu_matrix.others.renderers import pointing_at
 from gpu_matrix.paths import assign
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.lease import INHERITED, Leases
+from gpu_matrix.run.private_files import PrivateFiles
 from gpu_matrix.run.process import ProcessTree
 from gpu_matrix.run.selection import EVERY_TEST, Selection
 from gpu_matrix.run.tally import Tally
 from gpu_matrix.run.unseen_runner import unseen_runner
-from gpu_matrix.site.variables import LEARN, SCOPE, SELECTION, TEST, VARIABLES
+from gpu_matrix.site.variables import LEARN, NOTES, SCOPE, SELECTION, SHARED, SPARES_REPORTS, TEST, VARIABLES
 from gpu_matrix.vocabulary.terms import EglIndex, Environment, Uuid
 
 TAIL_BYTES = 4096
 _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_EXCL
-_OUTER_TEST_VARIABLES = ("PYTEST_CURRENT_TEST", TEST, SCOPE, SELECTION, LEARN)
+_OUTER_TEST_VARIABLES = ("PYTEST_CURRENT_TEST", TEST, SCOPE, SELECTION, LEARN, NOTES, SHARED, SPARES_REPORTS)
 """They are set if gpu-matrix itself runs in a test, and would be taken for this cell's."""
 
 
@@ -53,18 +54,19 @@ class Launch:
     """Where the real GPU stands among decoys. None leaves the decoys out."""
     leased: frozenset[Uuid] = frozenset()
     """The GPUs whose leases have been taken for it."""
-    log: Path | None = None
-    """With no log, the command shares our terminal."""
     timeout: float = math.inf
     selection: Selection = EVERY_TEST
+    variables: Environment = field(default_factory=dict)
+    """More variables of ours, for the code in the cell's Pythons."""
 
 
 class RunningCell:
     """A launch that has started."""
 
-    def __init__(self, launch: Launch, process: ProcessTree, events: int) -> None:
+    def __init__(self, launch: Launch, process: ProcessTree, events: int, files: PrivateFiles) -> None:
         self.launch = launch
         self.process = process
+        self.files = files
         self.started = time.monotonic()
         self.deadline = self.started + launch.timeout
         self._events = events
@@ -87,11 +89,8 @@ class RunningCell:
         launch = self.launch
         code = self.process.wait()
         seconds = max(round(time.monotonic() - self.started, 3), 0.001)  # 0 would mean that it never started
-        facts: tuple[tuple[str, str], ...] = ()
-        last_output = ""
-        if launch.log:
-            facts = read_facts(launch.log.with_suffix(".facts"))
-            last_output = _end_of(launch.log)
+        facts = read_facts(self.files.facts)
+        last_output = _end_of(self.files.output)
         events = list(read_events(self.events_file))
         events += unseen_runner(events, last_output)
         return Observation(
@@ -106,19 +105,15 @@ class RunningCell:
         )
 
     def close(self) -> None:
-        """Waits for the command to end, and removes every file of the cell but its log."""
+        """Waits for the command to end, and removes every file of the cell."""
         self.process.wait()
         os.close(self._events)
-        if self.launch.log:
-            self.launch.log.with_suffix(".events").unlink(missing_ok=True)
-            self.launch.log.with_suffix(".facts").unlink(missing_ok=True)
+        self.files.close()
+        self.process.close()
 
 
-def _end_of(log: Path) -> str:
-    with log.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        file.seek(max(0, size - TAIL_BYTES))
-        text = file.read().decode(errors="replace")
+def _end_of(log: bytes) -> str:
+    text = log[-TAIL_BYTES:].decode(errors="replace")
     return re.sub(r"\x1b\[[0-9;]*m", "", text).strip()
 
 
@@ -148,7 +143,7 @@ class Launcher:
         cell = launch.cell
         env = dict(launch.invocation.env)
         for name, value in cell.axes.items():
-            assign(env, name, value)
+            assign(env, name, value and SECRETS.reveal(value))
         if cell.pinned and (index := cell.host_inside(self._access.host).egl_index(cell.gpus[0])) is not None:
             env |= pointing_at(index, cell.pinned)
         self._access.enter(env, cell.mask, launch.real_slot, cell.gpus if cell.isolated else ())
@@ -181,42 +176,36 @@ class Launcher:
         try:
             return self._start(launch)
         except OSError as error:
-            raise write_error(error.filename or launch.log or tempfile.gettempdir(), error) from None
+            raise write_error(error.filename or tempfile.gettempdir(), error) from None
 
     def _environment_of_own_cell(self, launch: Launch) -> Environment:
         env = self.environment(launch)
         for name in _OUTER_TEST_VARIABLES:
             env.pop(name, None)
         env["GPU_MATRIX_CELL"] = launch.cell.id
-        return env
+        return env | launch.variables
 
     def _start(self, launch: Launch) -> RunningCell:
         env = self._environment_of_own_cell(launch)
         env["TMPDIR"] = tempfile.mkdtemp(prefix="gpu-matrix-")
-        if launch.cell.control and launch.log:
+        if launch.cell.control:
             env[LEARN] = "1"
         if launch.selection.is_partial:
             env[SELECTION] = _write_selection(launch.selection, Path(env["TMPDIR"]))
             env["COVERAGE_FILE"] = os.path.join(env["TMPDIR"], ".coverage")  # the control's is of the whole suite
-        with contextlib.ExitStack() as files:
-            log = None
-            if launch.log:
-                log = os.open(launch.log, _NEW_FILE, 0o666)
-                files.callback(os.close, log)
-                events_file = launch.log.with_suffix(".events")
-                env["GPU_MATRIX_FACTS"] = str(launch.log.with_suffix(".facts"))
-            else:
-                events_file = Path(env["TMPDIR"], ".gpu-matrix-events")  # which the keeper removes, even if we die
-                env.setdefault("GPU_MATRIX_FACTS", os.devnull)
-            events = os.open(events_file, _NEW_FILE, 0o666)
-            Witness(str(events_file)).apply(env)
-            self._list_changes(env, launch.cell)
-            process = ProcessTree(
-                launch.invocation.command,
-                env,
-                folder=launch.invocation.folder,
-                log=log,
-                leases=self._leases.descriptors(launch.leased),
-                tmpdir=env["TMPDIR"],
-            )
-        return RunningCell(launch, process, events)
+        files = PrivateFiles()
+        events_file = files.folder / "events"
+        env |= files.variables()
+        events = os.open(events_file, _NEW_FILE, 0o666)
+        Witness(str(events_file)).apply(env)
+        self._list_changes(env, launch.cell)
+        process = ProcessTree(
+            launch.invocation.command,
+            env,
+            folder=launch.invocation.folder,
+            log=files.log,
+            leases=self._leases.descriptors(launch.leased),
+            tmpdir=env["TMPDIR"],
+            private=str(files.folder),
+        )
+        return RunningCell(launch, process, events, files)

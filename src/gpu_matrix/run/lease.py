@@ -66,7 +66,9 @@ def _holder_of(lease_file: Path) -> str:
 class Leases:
     """This run's leases. One that an outer gpu-matrix holds for us is not taken again."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, private: bool = False) -> None:
+        """`private` GPUs, as a simulation of our own has, are always free."""
+        self._private = private
         # Not TMPDIR, which differs between users and between cells.
         self.folder = Path(os.environ.get(FOLDER_VARIABLE) or USUAL_FOLDER)
         self.inherited = set(filter(None, os.environ.get(INHERITED, "").split(",")))
@@ -94,6 +96,8 @@ class Leases:
 
     def take(self, gpus: Iterable[Uuid]) -> Uuid | None:
         """Takes them all, or else keeps a place in the queue and returns one that is another run's."""
+        if self._private:
+            return None
         wanted = frozenset(gpus)
         ticket = self._tickets.get(wanted)
         obstacle = self._promised_to_others(wanted, ticket) or self._lock_all(wanted)

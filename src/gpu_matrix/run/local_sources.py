@@ -1,15 +1,20 @@
-"""Finds the files on this machine that an installation reads, so that a change to them is noticed."""
+"""Finds the files on this machine that an installation or a suite reads, so that a change to them is noticed."""
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import re
+import stat
+import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from gpu_matrix.config.loading import Config
 from gpu_matrix.journal.store import FILE_NAME
+from gpu_matrix.run.folder import names_written
 
 _NEVER_SOURCE = ("__pycache__", "node_modules")
 _BUILD_FOLDERS = ("build", "dist", "target")
@@ -20,6 +25,13 @@ _SETTINGS_FILES = ("pyproject.toml", "uv.toml")
 _OPTION = re.compile(r"^(--[\w-]+=|-[rcef])")
 _INCLUSION = re.compile(r"^\s*(?:-[rc]|--requirements?|--constraints?)[\s=]*(\S+)", re.MULTILINE)
 _REQUIREMENTS_SUFFIXES = ("", ".txt", ".in", ".pip", ".lock")
+_CODE = re.compile(
+    r"\.(py[xi]?|ipynb|c|cc|cpp|cxx|cuh?|h|hpp|rs|go|jl|js|ts|java|lua|f90|sh|bash|glsl|vert|frag|comp|so|cmake|toml|ini|cfg)$"
+    r"|^(Makefile|CMakeLists\.txt|requirements.*\.txt)$"
+)
+MOST_FILES_SEARCHED = 50_000
+LARGEST_FILE_READ = 1 << 20
+"""A larger file is known by its size and time."""
 
 
 def _may_hold_source(name: str, files_beside: list[str]) -> bool:
@@ -29,16 +41,24 @@ def _may_hold_source(name: str, files_beside: list[str]) -> bool:
 
 
 def _files_under(project: Path) -> Iterator[Path]:
+    """Yields a project's files, without those that gpu-matrix wrote there."""
     visited = set()
+    ours: set[Path] = set()
     for parent, folders, files in os.walk(project, followlinks=True):
+        here = Path(parent)
         real_path = os.path.realpath(parent)
-        is_report_or_environment = FILE_NAME in files or "pyvenv.cfg" in files or "conda-meta" in folders
-        if is_report_or_environment or real_path in visited:
+        is_environment = here != project and ("pyvenv.cfg" in files or "conda-meta" in folders)
+        if is_environment or here in ours or real_path in visited:
             folders.clear()
             continue
         visited.add(real_path)
+        if FILE_NAME in files:
+            with contextlib.suppress(OSError):
+                ours.update(here / name for name in names_written(here))
+        if here.name == "slurm":
+            ours.add(here / "submitit")
         folders[:] = sorted(name for name in folders if _may_hold_source(name, files))
-        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+        yield from (here / name for name in sorted(files) if not name.startswith(".") and here / name not in ours)
 
 
 def _add_with_inclusions(file: Path, found: set[Path]) -> None:
@@ -78,4 +98,47 @@ def fingerprint(arguments: Iterable[str], folder: Path, environment: Path) -> st
         with contextlib.suppress(OSError):
             status = file.stat()
             digest.update(os.fsencode(f"{file} {status.st_size} {status.st_mtime_ns}"))
+    return digest.hexdigest()
+
+
+def _tracked_by_git(folder: Path) -> list[Path]:
+    try:
+        listing = subprocess.run(["git", "ls-files", "-z", ":/"], cwd=folder, capture_output=True).stdout
+    except OSError:
+        return []
+    return [folder / os.fsdecode(name) for name in listing.split(b"\0") if name]
+
+
+def _code_at(path: Path) -> Iterator[Path]:
+    files = itertools.islice(_files_under(path), MOST_FILES_SEARCHED) if os.path.isdir(path) else [path]
+    return (file for file in files if _CODE.search(file.name) or os.access(file, os.X_OK))
+
+
+def _state_of(file: Path) -> bytes:
+    """A fresh checkout of the same code has new times, so it is the text that counts."""
+    status = file.stat()
+    if stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE_READ:
+        return file.read_bytes()
+    return f"{status.st_size} {status.st_mtime_ns}".encode()
+
+
+def project_fingerprint(config: Config) -> str:
+    """Returns a text that changes with the code under test, and not with what the tests write.
+
+    It covers what git tracks, and the code and programs in the suites' folder and at the paths that they name.
+    """
+    own_suites = [suite for suite in config.suites.values() if not suite.shipped]
+    files = set()
+    if own_suites:
+        files = {*_tracked_by_git(config.folder), *_code_at(config.folder)}
+    for suite in own_suites:
+        for word in (*(suite.command or ()), *(suite.pytest or ()), *suite.install):
+            path = config.folder / re.split(r"::|\[", word)[0]
+            if os.path.isfile(path) or word.startswith(".."):
+                files.update(_code_at(path))
+    digest = hashlib.sha256()
+    for file in sorted(files):
+        with contextlib.suppress(OSError):
+            state = _state_of(file)
+            digest.update(os.fsencode(os.path.relpath(file, config.folder)) + b"\0" + state)
     return digest.hexdigest()

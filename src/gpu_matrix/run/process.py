@@ -22,29 +22,34 @@ class ProcessTree:
         command: Sequence[str],
         env: Environment,
         *,
+        log: int,
         folder: Path | None = None,
-        log: int | None = None,
         leases: Sequence[int] = (),
         tmpdir: str = "",
+        private: str = "",
     ) -> None:
-        """Starts the command. With no log, it shares our terminal."""
+        """Starts the command.
+
+        `tmpdir` is removed when the command ends. `private` outlasts it, until `close` or our own death.
+        """
+        self._has_private_folder = bool(private)
+        self._is_closed = False
         self.log_error = 0
         """After `wait`, the errno with which writing the log failed."""
         self._code: int | None = None
         self._status, writing = os.pipe()
-        shares_terminal = log is None
-        arguments = [str(writing), "share" if shares_terminal else "log", ",".join(map(str, leases)), tmpdir]
+        arguments = [str(writing), ",".join(map(str, leases)), tmpdir, private]
         arguments += [f"{name}={env[name]}" for name in _LOADER_VARIABLES if name in env]
         try:
             self._keeper = subprocess.Popen(
                 [built("gpu-matrix-keeper"), *arguments, "--", *command],
                 env={name: value for name, value in env.items() if name not in _LOADER_VARIABLES},
                 cwd=folder,
-                stdin=None if shares_terminal else subprocess.DEVNULL,
+                stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 pass_fds=[writing, *leases],
-                start_new_session=not shares_terminal,
+                start_new_session=True,
             )
         finally:
             os.close(writing)
@@ -61,9 +66,18 @@ class ProcessTree:
         """Returns the command's exit code, or minus the signal that ended it."""
         if self._code is None:
             report = os.read(self._status, _LONGEST_STATUS).split()
-            self._code = self._keeper.wait()
-            os.close(self._status)
             if report:
                 self._code = os.waitstatus_to_exitcode(int(report[0]))
                 self.log_error = int(report[1])
+            else:
+                self._code = self._keeper.wait()
+            if not self._has_private_folder:
+                self.close()
         return self._code
+
+    def close(self) -> None:
+        """After `wait`, lets the keeper remove the private folder and go."""
+        if not self._is_closed:
+            self._is_closed = True
+            os.close(self._status)
+            self._keeper.wait()

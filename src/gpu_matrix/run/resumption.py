@@ -1,5 +1,6 @@
 """Opens the journal for a run: a new one, or with --resume and --failed the one that is there."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from gpu_matrix.errors import UsageError
@@ -7,6 +8,7 @@ from gpu_matrix.journal.events import BlindSpot
 from gpu_matrix.journal.history import History, Run
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.records import Forget, Header
+from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.results import Result
 from gpu_matrix.journal.store import Journal, read_journal
 from gpu_matrix.options import RunOptions
@@ -14,6 +16,7 @@ from gpu_matrix.plan.cell import Cell
 from gpu_matrix.plan.planner import Plan
 from gpu_matrix.run import folder
 from gpu_matrix.run.rounds import Judge
+from gpu_matrix.run.user_reports import forget_earlier_run
 
 _MUST_MATCH = {
     "config": "config",
@@ -23,6 +26,10 @@ _MUST_MATCH = {
     "suites": "choice of options",
 }
 """Members of the header, and what a user calls them."""
+
+
+class CannotResume(UsageError):
+    """The run in --out is not the one that the command describes."""
 
 
 def earlier_seed(out: Path) -> str | None:
@@ -45,11 +52,11 @@ def _durations(history: History) -> dict[str, float]:
 
 def _same_run(history: History, header: Header, out: Path) -> Run:
     if len(history.runs) != 1 or history.runs[0].header.merged:
-        raise UsageError(f"cannot resume {out}: it holds a merged report. Resume each part, then merge again.")
+        raise CannotResume(f"cannot resume {out}: it holds a merged report. Resume each part, then merge again.")
     [run] = history.runs
     for member, name in _MUST_MATCH.items():
         if getattr(run.header, member) != getattr(header, member):
-            raise UsageError(
+            raise CannotResume(
                 f"cannot resume {out}: the {name} has changed since that run, or another release wrote it. "
                 "Start afresh without the flag."
             )
@@ -76,10 +83,12 @@ def _failed(run: Run, judge: Judge) -> set[str]:
     return failed
 
 
-def _reopen(options: RunOptions, header: Header, plan: Plan, judge: Judge) -> tuple[Journal, dict[str, float]]:
+def _reopen(
+    options: RunOptions, earlier: tuple[History, int], header: Header, plan: Plan, judge: Judge
+) -> tuple[Journal, dict[str, float]]:
     out = options.out
-    history, length = read_journal(out)
-    run = _same_run(history, header, out)
+    history, _ = earlier
+    [run] = history.runs
     durations = _durations(history)
     again = {cell_id for cell_id, record in run.finished.items() if not _is_worth_keeping(run.cells[cell_id], record)}
     outdated: set[str] = set()
@@ -87,21 +96,29 @@ def _reopen(options: RunOptions, header: Header, plan: Plan, judge: Judge) -> tu
         again |= _failed(run, judge)
         outdated = run.finished.keys() - again
 
+    folder.require_room(out)
     folder.remove_reports(out)
-    folder.remove_cell_files(out, map(run.log, run.cells.keys() - run.finished.keys()))
+    folder.remove(out, map(run.log, run.cells.keys() - run.finished.keys()))
     (out / header.logs).mkdir(exist_ok=True)
-    journal = Journal(out, (history, length))
-    folder.forget(journal, Forget(tuple(sorted(again)), tuple(sorted(outdated))))
+    journal = Journal(out, earlier)
+    folder.forget(journal, Forget(tuple(sorted(again)), tuple(sorted(outdated)), header.sources))
     journal.extend(cell for cell in plan.cells if cell.id not in run.cells)
     return journal, durations
 
 
-def open_journal(options: RunOptions, header: Header, plan: Plan, judge: Judge) -> tuple[Journal, dict[str, float]]:
+def open_journal(
+    options: RunOptions, header: Header, plan: Plan, judge: Judge, announce: Callable[[str], None]
+) -> tuple[Journal, dict[str, float]]:
     """Returns the journal, with the plan in it, and how long each cell took last time."""
     # --resume needs no earlier run, so that a job can always pass it.
     if options.failed or (options.resume and folder.has_journal(options.out)):
-        return _reopen(options, header, plan, judge)
+        stored = read_journal(options.out)
+        run = _same_run(stored[0], SECRETS.hide_in_record(header), options.out)
+        if options.failed or run.header.sources == header.sources:
+            return _reopen(options, stored, header, plan, judge)
+        announce("gpu-matrix: the project's code has changed since that run, so every cell runs again")
     earlier = folder.start_afresh(options.out, (f"{header.logs}/{cell.id}.log" for cell in plan.cells))
+    forget_earlier_run(options.out)
     journal = Journal(options.out)
     journal.extend([header, *plan.cells])
     return journal, _durations(earlier)

@@ -112,9 +112,9 @@ class Rounds:
     def _settle(self, doubt: Doubt) -> None:
         trial = _Trial(self._steering.selection_for(doubt.trial), self._display)
         log = [self._run.log(doubt.trial.id)]
-        folder.remove_cell_files(self._journal.path.parent, log)  # of a run that was killed here
+        folder.remove(self._journal.path.parent, log)  # of a run that was killed here
         self._scheduler.run([doubt.trial], trial)
-        folder.remove_cell_files(self._journal.path.parent, log)
+        folder.remove(self._journal.path.parent, log)
         if trial.observation and self._steering.widen_if_needed(doubt, trial.observation):
             self._display.note(
                 f"{doubt.trial.suite}: some tests need others that were left out, so its cells run again"

@@ -11,6 +11,8 @@ import functools
 import os
 import sys
 
+from .notes import note_program
+
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
@@ -58,9 +60,12 @@ def watch_children(subprocess: Any) -> None:
     def start_and_record(*arguments: Any, **keywords: Any) -> Any:
         __tracebackhide__ = True
         result = start(*arguments, **keywords)
-        env = dict(zip(parameters, arguments), **keywords).get("env")  # noqa: B905  (older Pythons run this too)
+        given = dict(zip(parameters, arguments), **keywords)  # noqa: B905  (older Pythons run this too)
+        env = given.get("env")
+        with contextlib.suppress(Exception):  # a test may have mocked anything that this uses
+            note_program(given["args"], env or {})
         if env is not None:
-            with contextlib.suppress(Exception):  # a test may have mocked anything that this uses
+            with contextlib.suppress(Exception):
                 _record_new_mask(arguments[0].pid, env, sys._getframe(1))
         return result
 

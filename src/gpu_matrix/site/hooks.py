@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 
 from .imports import after_import
 from .running import running
-from .variables import LEARN, TOX_STAGE
+from .variables import LEARN, NOTES, TOX_STAGE
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -62,6 +62,12 @@ def _watch_children(subprocess: Any) -> None:
     watch_children(subprocess)
 
 
+def _watch_coverage(coverage_control: Any) -> None:
+    from .reports import watch_coverage
+
+    watch_coverage(coverage_control)
+
+
 def _add_tox_plugin(tox_manager: Any) -> None:
     plugins = tox_manager.MANAGER.manager
     load_installed = plugins.load_setuptools_entrypoints
@@ -86,6 +92,11 @@ def install() -> None:
         after_import("subprocess", _watch_children)
     if is_watched or TOX_STAGE in os.environ:
         after_import("tox.plugin.manager", _add_tox_plugin)
+    if NOTES in os.environ:
+        from .notes import watch_variables
+
+        watch_variables()
+        after_import("coverage.control", _watch_coverage)
     if LEARN in os.environ:
         from .touches import watch_environment
 

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from .pytest_recorder import Recorder
+from .pytest_reports import Reports, use_own_folders
 from .pytest_scopes import Scopes
 from .pytest_selector import Selector
 from .running import running
@@ -46,6 +47,14 @@ def pytest_load_initial_conftests(early_config: Any) -> Generator[None, None, No
         plugins.register(plugin, PUBLIC_PLUGIN)
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: Any) -> Generator[None, None, None]:
+    """This comes before any plugin reads the cache."""
+    if _WORKER_NUMBER in getattr(config, "workerinput", ()) or running.is_between_sessions:
+        use_own_folders(config)
+    yield
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: Any) -> None:
     """Under xdist the controller records, since it hears of every test, and the workers select and name them."""
@@ -55,6 +64,6 @@ def pytest_configure(config: Any) -> None:
             plugins = [Scopes(), Selector(announces=config.workerinput[_WORKER_NUMBER] == 0)]
     elif running.claim_session():
         config.add_cleanup(running.release_session)
-        plugins = [Scopes(), Selector(announces=True), Recorder(), _WorkerNumbering()]
+        plugins = [Scopes(), Selector(announces=True), Recorder(), Reports(), _WorkerNumbering()]
     for plugin in plugins:
         config.pluginmanager.register(plugin)

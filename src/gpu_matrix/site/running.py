@@ -37,6 +37,11 @@ class Running:
         self.scope = scope
         _publish(SCOPE, scope)
 
+    @property
+    def is_between_sessions(self) -> bool:
+        """Whether a test runner that starts now can claim the session."""
+        return not self._in_session
+
     def claim_session(self) -> bool:
         """Returns whether a test runner that starts now is the suite's, and not one that a test started."""
         if self._in_session or not self.events_file:

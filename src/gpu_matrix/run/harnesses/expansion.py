@@ -6,6 +6,7 @@ from dataclasses import replace
 from gpu_matrix.config.loading import Config, SessionOrigin
 from gpu_matrix.config.matrix import Suite
 from gpu_matrix.errors import UsageError
+from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.run.front_ends import plain_name
 from gpu_matrix.run.harnesses import harness_for
 from gpu_matrix.run.harnesses.sessions import SessionHarness, has_own_environment
@@ -53,7 +54,7 @@ def expand_sessions(config: Config, outer_session: str | None = None) -> Config:
         for session, command in commands.items():
             name = group
             if len(commands) > 1:
-                ending = plain_name(session).replace(".", "_")  # dots part a cell's id
+                ending = plain_name(SECRETS.mark(session)).replace(".", "_")  # dots part a cell's id
                 name = _unused(f"{group}-{ending}", {*suites, *config.matrix.suites})
             suites[name] = suite.model_copy(update={"command": command})
             origins[name] = SessionOrigin(group, session)

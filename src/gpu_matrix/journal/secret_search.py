@@ -1,0 +1,113 @@
+"""What counts as a secret, in a variable and in a command, and where parts of one are in a text."""
+
+import itertools
+import operator
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+SHORTEST_SECRET = 8
+SHORTEST_PART = 12
+_PROBE = 6
+"""Any part that is long enough holds a probe that starts at a multiple of this. It is the shortest end, too."""
+_SURE_NAME = re.compile(r"TOKEN(?!IZ|IS)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(API|ACCESS)_?KEY|PRIVATE", re.I)
+_LIKELY_NAME = re.compile(r"(^|_)(KEYS?|AUTH|AUTHORI[SZ]ATION|PASS|PAT|COOKIES?|CREDS?)\d*(_|$)|.PWD|_PW(_|$)", re.I)
+_NAME_OF_A_SETTING = re.compile(r"^OLDPWD$|_(FILE|PATH|DIR|SOCK|MODE|TYPE|METHOD|BACKEND|NAME|USER|HOST|ENV)$", re.I)
+_PASSWORD_NAME = re.compile(r"(PASSW(OR)?D|PASSPHRASE|_PWD)$", re.I)
+_SECRET_OPTION = re.compile(r"(^|_)(TOKEN|SECRET|PASS|(API|ACCESS|SECRET)_?KEY)$", re.I)
+_HARMLESS_OPTION = re.compile(r"^(NO|ASK|USE|WITH|SKIP)_|(^|_)(EOS|BOS|PAD|UNK|SEP|CLS|MASK|STOP|END)_TOKEN", re.I)
+_URL_PASSWORD = re.compile(r"://(?:[^/@:\s\0]*:(?P<secret>[^/\s\0]+)|(?P<user>[^/@:\s\0]{8,}))@")
+_KNOWN_SHAPE = re.compile(
+    r"\b(?:gh[pousr]_|github_pat_|glpat-|hf_|xox[abp]-|sk-|AKIA)(?=[\w-]*[A-Z])[\w-]{16,}"
+    r"|(?<=Bearer )[\w.~+/=-]{12,}|(?<=Authorization: Basic )[\w+/=]{8,}",
+    re.ASCII,
+)
+_VALUE = r"""(?:'(?P<single>[^'\0]*)'|"(?P<double>[^"\0]*)"|(?P<bare>[^\s\0'";&]+))"""
+_NAMED_VALUES = [
+    re.compile(r"(?<=\0)-{0,2}(?P<name>[A-Za-z][\w.-]*)=(?P<bare>[^\0\s]+)(?=\0)"),
+    re.compile(r"(?<=\0)--(?P<name>[A-Za-z][\w.-]*)\0(?P<bare>[^\0-][^\0]*)"),
+    re.compile(rf"(?<![\w.-])-{{0,2}}(?=(?P<name>[A-Za-z][\w.-]*)={_VALUE})"),
+    re.compile(rf"(?<![\w-])--(?=(?P<name>[A-Za-z][\w.-]*) +(?!-){_VALUE})"),
+]
+"""A name and its value: as a word, as two, and the same inside a shell's line. NULs part the words."""
+_ASSIGNMENT = re.compile(r"\b(?P<name>[A-Z][A-Z0-9_]*)=['\"]?(?P<secret>[\w+/=-]{8,})(?![\w.(\[])", re.ASCII)
+
+Span = tuple[int, int]
+
+
+class Found(NamedTuple):
+    """A secret in a text."""
+
+    start: int
+    end: int
+    name: str
+    """A variable that could hold it."""
+
+
+def is_secret_name(name: str) -> bool:
+    """Returns whether a variable is named like one that holds a secret."""
+    return bool(_SURE_NAME.search(name) or (_LIKELY_NAME.search(name) and not _NAME_OF_A_SETTING.search(name)))
+
+
+def _is_secret_argument(name: str, value: str) -> bool:
+    """A reproduce line loses what is hidden, so an option such as --sort-key needs a value that looks made up."""
+    if not value or value.startswith(("$", "{", "***")) or os.path.exists(value) or _HARMLESS_OPTION.search(name):
+        return False
+    if _PASSWORD_NAME.search(name):
+        return True
+    if len(value) < SHORTEST_SECRET or _NAME_OF_A_SETTING.search(name) or not is_secret_name(name):
+        return False
+    looks_made_up = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    return bool(looks_made_up or _SECRET_OPTION.search(name) or (name.isupper() and not value.isdigit()))
+
+
+def by_shape(text: str, name: str = "URL") -> Iterator[Found]:
+    """Yields the passwords of URLs, and tokens that have a well-known shape."""
+    for match in _URL_PASSWORD.finditer(text):
+        part = "secret" if match["secret"] else "user"
+        if not match[part].startswith(("$", "{", "***")):
+            yield Found(*match.span(part), f"{name}_PASSWORD")
+    for match in _KNOWN_SHAPE.finditer(text):
+        yield Found(*match.span(), "TOKEN")
+
+
+def in_command(words: Sequence[str]) -> Iterator[Found]:
+    """Yields the secrets in a command, by their places in its words joined with NULs. They may overlap."""
+    line = "\0".join(words)
+    for pattern in _NAMED_VALUES:
+        for match in pattern.finditer(f"\0{line}\0"):
+            name = re.sub(r"\W", "_", match["name"], flags=re.ASCII)
+            group = next(key for key, text in match.groupdict().items() if key != "name" and text is not None)
+            if _is_secret_argument(name, match[group]):
+                yield Found(match.start(group) - 1, match.end(group) - 1, name.upper())
+    yield from by_shape(line)
+
+
+def in_output(text: str) -> Iterator[Span]:
+    """Yields what plainly is a secret, though no process was seen to have it, as in the trace of a shell script."""
+    for found in by_shape(text):
+        yield found.start, found.end
+    for match in _ASSIGNMENT.finditer(text):
+        if is_secret_name(match["name"]) and not match["secret"].startswith("/"):
+            yield match.span("secret")
+
+
+def _length_in_common(one: Iterable[str], other: Iterable[str]) -> int:
+    return len(list(itertools.takewhile(bool, map(operator.eq, one, other))))
+
+
+def parts_of(secret: str, text: str) -> Iterator[Span]:
+    """Yields where the text has a long part of the secret, or one that pytest has cut off with dots."""
+    last = len(secret) - _PROBE
+    for offset in {*range(0, last, _PROBE), last}:
+        probe = secret[offset : offset + _PROBE]
+        end = 0
+        while (at := text.find(probe, end)) >= 0:
+            before = text[max(0, at - offset) : at]
+            start = at - _length_in_common(reversed(before), reversed(secret[:offset]))
+            end = at + _length_in_common(text[at : at + len(secret)], secret[offset:])
+            is_cut_end = text.startswith("...", end) and secret.startswith(text[start:end])
+            is_cut_start = text.endswith("...", 0, start) and secret.endswith(text[start:end])
+            if end - start >= min(SHORTEST_PART, len(secret)) or is_cut_end or is_cut_start:
+                yield start, end

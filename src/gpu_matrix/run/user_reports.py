@@ -1,0 +1,110 @@
+"""Leaves the suite's own reports, such as its JUnit and coverage files, as a plain run would.
+
+Every cell writes them where it was told to, so that a command's later steps find them. What a suite's first cell wrote
+is then put back. site/reports.py says which files those are.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from gpu_matrix.paths import cache_folder
+from gpu_matrix.plan.cell import Cell, slug
+from gpu_matrix.run.launcher import Invocation
+from gpu_matrix.site.variables import SHARED, SPARES_REPORTS
+from gpu_matrix.vocabulary.terms import Environment
+
+LARGEST_REPORT = 256 << 20
+_LIST = "reports.json"
+_XML_PATH = re.compile(r"[^\s=:'\"<>;]+\.xml\b")
+_XML_REPORT = re.compile(rb"<(testsuite|coverage)")
+
+
+def _shared_folder(out: Path) -> Path:
+    return cache_folder() / "runs" / hashlib.sha256(os.fsencode(out.resolve())).hexdigest()[:16]
+
+
+def forget_earlier_run(out: Path) -> None:
+    """Drops what was kept for resuming the run in `out`."""
+    shutil.rmtree(_shared_folder(out), ignore_errors=True)
+
+
+def _read(path: Path) -> bytes | None:
+    with contextlib.suppress(OSError):
+        if path.is_file() and path.stat().st_size <= LARGEST_REPORT:
+            return path.read_bytes()
+    return None
+
+
+def _named_reports(invocation: Invocation) -> Iterator[str]:
+    """A runner that is not Python, such as CTest, makes no notes. Its command or a variable names its report."""
+    for name in _XML_PATH.findall(" ".join([*invocation.command, *invocation.env.values()])):
+        if _XML_REPORT.search(_read(invocation.folder / name) or b""):
+            yield str(invocation.folder / name)
+
+
+class UserReports:
+    """Hears of each cell's start and end."""
+
+    def __init__(self, out: Path) -> None:
+        self._shared = _shared_folder(out)
+        self._first_cells: dict[str, str] = {}
+        self._running: set[str] = set()
+        self._kept: dict[Path, bytes] = {}
+        self._overwritten: set[Path] = set()
+
+    def plan(self, cells: Iterable[Cell]) -> None:
+        """Chooses each suite's first cell. If that ran before the run was resumed, its reports are kept as they are."""
+        for cell in sorted(cells, key=lambda cell: not cell.control):
+            if not cell.not_covered and not cell.follow_up:
+                self._first_cells.setdefault(cell.suite, cell.id)
+        for suite in self._first_cells:
+            with contextlib.suppress(OSError, ValueError):
+                self._keep(json.loads((self._folder_of(suite) / _LIST).read_bytes()))
+
+    def begin(self, cell: Cell) -> Environment:
+        """Returns the variables that tell a cell its part."""
+        self._running.add(cell.id)
+        variables = {SHARED: str(self._folder_of(cell.suite))}
+        if not self._is_first(cell):
+            variables[SPARES_REPORTS] = "1"
+        return variables
+
+    def end(self, cell: Cell, invocation: Invocation, noted: Iterable[str]) -> None:
+        """Keeps a first cell's reports, and puts back any that others changed, once no cell can be reading them."""
+        self._running.discard(cell.id)
+        written = [*noted, *_named_reports(invocation)]
+        if not self._is_first(cell):
+            self._overwritten.update(map(Path, written))
+        elif paths := self._keep(written):
+            folder = self._folder_of(cell.suite)
+            with contextlib.suppress(OSError):  # only a resumed run would miss it
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                (folder / _LIST).write_text(json.dumps(paths))
+        if not self._running:
+            self._put_back()
+
+    def _is_first(self, cell: Cell) -> bool:
+        return self._first_cells.get(cell.suite) == cell.id
+
+    def _folder_of(self, suite: str) -> Path:
+        return self._shared / slug(suite)
+
+    def _keep(self, paths: Iterable[str]) -> list[str]:
+        """Returns those that are files."""
+        found = {Path(path): content for path in paths if (content := _read(Path(path))) is not None}
+        self._kept |= found
+        return list(map(str, found))
+
+    def _put_back(self) -> None:
+        """A file that something else has changed, and no cell, stays as it is."""
+        overwritten, self._overwritten = self._overwritten, set()
+        for path, content in self._kept.items():
+            if (path in overwritten or not path.exists()) and _read(path) != content:
+                with contextlib.suppress(FileNotFoundError):  # its folder has gone, as a temporary one does
+                    path.write_bytes(content)
