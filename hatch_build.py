@@ -76,6 +76,7 @@ PARTS = [
     Part("gpu-matrix-keeper", "keeper", ["events", "programs"]),
     auditor("witness", "libgpu_matrix_witness.so", "audit", "events", "programs"),
     Part("libgpu_matrix_confine.so", "confine/library", flags=[*LIBRARY_FLAGS, "-Wl,-z,nodelete", "-pthread", "-ldl"]),
+    Part("libgpu_matrix_fallback.so", "confine/fallback", flags=[*LIBRARY_FLAGS, "-Wl,-z,nodelete", "-ldl"]),
     Part("gpu-matrix-lister", "confine/lister", flags=["-ldl"]),
     standin("simulated/cuda", "libcuda.so.1", "mask.c", "processes.c", "unsupported.c", "events"),
     runtime(12),

@@ -6,11 +6,9 @@
 #include "graphics.h"
 #include "python.h"
 #include "text.h"
+#include "vulkan/uuid_extension.h"
 #include "vulkan_refusals.h"
 #include "watchers.h"
-
-typedef void *(*GetProcAddress)(void *handle, const char *name);
-typedef void (*GetProperties)(void *gpu, VkPhysicalDeviceProperties2 *);
 
 /* A handle can be used again for another GPU. This count keeps such events from being taken for repeats. */
 static long devices_made;
@@ -19,14 +17,19 @@ static long devices_made;
 static bool has_gpu_driver;
 
 static void on_create_device(Call *call) {
-    GetProperties get_properties = (GetProperties)call->hook->data;
+    PFN_vkGetPhysicalDeviceProperties2 get_properties = (PFN_vkGetPhysicalDeviceProperties2)call->hook->data;
     void *gpu = (void *)call->arguments[0];
     void **device = (void **)call->arguments[3];
+    if ((int)make_call(call) != VK_SUCCESS) return;
+    if (!get_properties) {
+        report_blind("a Vulkan driver does not say which GPU a device is on");
+        return;
+    }
     Event event;
-    if ((int)make_call(call) != VK_SUCCESS || !event_begin(&event, "graphics")) return;
+    if (!event_begin(&event, "graphics")) return;
     VkPhysicalDeviceIDProperties id = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES};
     VkPhysicalDeviceProperties2 properties = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &id};
-    if (get_properties) get_properties(gpu, &properties);
+    get_properties(gpu, &properties);
     event_text(&event, "api", "vulkan");
     add_device(&event, properties.properties.vendorID == PCI_VENDOR_NVIDIA, id.deviceUUID);
     event_number(&event, "has_gpu_driver", __atomic_load_n(&has_gpu_driver, __ATOMIC_RELAXED));
@@ -50,17 +53,19 @@ static void on_device_look_up(Call *call) {
     intercept_result(call, on_allocate, NULL);
 }
 
-/* A Vulkan 1.0 instance has only the extension's name, which the loader turns on for itself. */
-static GetProperties find_get_properties(GetProcAddress address_of, void *instance) {
-    GetProperties found = address_of(instance, "vkGetPhysicalDeviceProperties2");
-    if (!found) found = address_of(instance, "vkGetPhysicalDeviceProperties2KHR");
-    return found;
+static void on_create_instance(Call *call) {
+    const VkInstanceCreateInfo *info = (const VkInstanceCreateInfo *)call->arguments[0];
+    const void *allocator = (const void *)call->arguments[1];
+    VkInstance *instance = (VkInstance *)call->arguments[2];
+    call->result = (Word)create_with_uuid_extension(call->hook->real, info, allocator, instance);
+    call->is_made = true;
 }
 
 static void on_instance_look_up(Call *call) {
     void *instance = (void *)call->arguments[0];
     const char *name = (const char *)call->arguments[1];
     if (!make_call(call)) return;
+    if (equal(name, "vkCreateInstance")) intercept_result(call, on_create_instance, NULL);
     if (equal(name, "vkGetDeviceProcAddr")) intercept_result(call, on_device_look_up, NULL);
     if (equal(name, "vkCreateDevice"))
         intercept_result(call, on_create_device, find_get_properties(call->hook->real, instance));

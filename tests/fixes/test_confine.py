@@ -52,6 +52,24 @@ def test_the_lists_follow_cuda_device_order(project):
     assert list(assert_lists_follow_cuda(done, ["unset"])) == [load_profile("mixed").uuids]
 
 
+@pytest.mark.parametrize(
+    "setting", [{"VK_IMPLICIT_LAYER_PATH": ""}, {"VK_LOADER_LAYERS_DISABLE": "~implicit~"}], ids=["path", "disable"]
+)
+def test_the_vulkan_loaders_own_settings_do_not_turn_it_off(project, setting):
+    done = confined(project, "simulated:pair", "python", HERE / "lists.py", "1", env=setting)
+    assert list(assert_lists_follow_cuda(done, ["1"])) == [load_profile("pair").uuids[1:]]
+
+
+def test_a_loader_that_searches_only_the_users_layer_path_finds_ours_first(project):
+    """Only recent loaders read that variable, so the search is made here."""
+    setting = {"VK_IMPLICIT_LAYER_PATH": "/their/layers"}
+    done = confined(project, "simulated:pair", "printenv", *setting, env=setting)
+    ours, theirs = done.out.strip().split(":")
+    assert theirs == "/their/layers"
+    [manifest] = Path(ours).glob("*.json")
+    assert Path(json.loads(manifest.read_text())["layer"]["library_path"]).exists()
+
+
 def test_it_stands_on_decoys(project):
     masks = ["5,2", "3", ""]
     done = confined(project, "decoy:shuffled8", "python", HERE / "lists.py", *masks, inside="simulated:single")
@@ -123,6 +141,7 @@ def test_a_job_takes_our_place_with_nothing_else_added(project):
     assert not int(ignored.split()[1], 16) & 1 << signal.SIGPIPE - 1
     changed = {line.partition("=")[0] for line in set(variables) - {"=".join(each) for each in project.env.items()}}
     ours = {"__EGL_VENDOR_LIBRARY_FILENAMES", "XDG_CONFIG_DIRS", "GPU_MATRIX_LAYER_CONFINEMENT", "GPU_MATRIX_KEPT"}
+    ours.add("GPU_MATRIX_CONFINE_EGL_FALLBACK")
     assert changed - {"PWD", "LC_CTYPE", "SHLVL", "_"} == ours
 
 

@@ -16,6 +16,7 @@ AUDIT_INTERFACE = "la_(version|objopen|objsearch|objclose|activity|preinit|symbi
 # A stray export could take the place of a symbol of the user's program.
 EXPORTS = {
     "libgpu_matrix_witness.so": AUDIT_INTERFACE,
+    "libgpu_matrix_fallback.so": "__egl_Main",
     "libgpu_matrix_confine.so": "__egl_Main|vkNegotiateLoaderLayerInterfaceVersion",
     "simulated/libcuda.so.1": r"cu[A-Z]\w+",
     "simulated/libcudart.so.12": r"((__)?cuda[A-Z]\w+@@)?libcudart\.so\.12",

@@ -4,7 +4,7 @@ import pytest
 
 from gpu_matrix.config.profile import BUILT_IN, load_profile
 from gpu_matrix.errors import UsageError
-from support import exhaustive
+from support import FAULTS, ROOT, exhaustive
 
 PRINT_LIST = """
     import gpu_matrix, kit, kit_vulkan as vk
@@ -30,6 +30,16 @@ def test_discovery_joins_the_list_and_a_saved_host_replays_it(project):
 def test_a_program_sees_the_profiles_order_and_vulkan_index_finds_its_gpu(project, host, inside):
     done = project.python(PRINT_LIST, "--host", host, "--mask", "1", inside=inside)
     assert done.out == "[0, None, 1] 2\n", done.err
+
+
+def test_each_entry_is_a_group_of_its_own(project):
+    code = """
+        import lists
+        assert lists.vulkan_groups() == [[uuid] for uuid in lists.vulkan()]
+        print(len(lists.vulkan()))
+    """
+    done = project.python(code, "--host", "simulated:pair", env={"PYTHONPATH": f"{FAULTS}:{ROOT / 'tests' / 'fixes'}"})
+    assert done.out == "3\n", done.err
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "abi/glvnd.h"
+#include "../inner_vendor.h"
+#include "egl/platforms.h"
 #include "mask_number.h"
 #include "visible.h"
 
@@ -117,19 +118,29 @@ static EGLBoolean query_devices(EGLint room, EGLDeviceEXT *devices, EGLint *coun
     return true;
 }
 
-/* A window system's display is on the GPU of its screen, which is not ours to choose. */
-static bool leaves_choice_to_driver(EGLenum platform, const void *native) {
-    if (native) return false;
-    return platform == EGL_NONE || platform == EGL_PLATFORM_SURFACELESS_MESA || platform == EGL_PLATFORM_DEVICE_EXT;
+static bool is_listed(DeviceList list, EGLDeviceEXT device) {
+    for (int n = 0; n < list.count; n++)
+        if (list.devices[n] == device) return true;
+    return false;
+}
+
+/* The device platform takes its device as the native display, and refuses one among the attributes. */
+static EGLDisplay display_on(EGLDeviceEXT device, const EGLAttrib *attributes) {
+    EGLAttrib others[attribute_list_length(attributes)];
+    copy_with_device(others, attributes, NULL);
+    return inner.getPlatformDisplay(EGL_PLATFORM_DEVICE_EXT, device, attributes ? others : NULL);
 }
 
 static EGLDisplay get_display(EGLenum platform, void *native, const EGLAttrib *attributes) {
     note_display_wanted();
-    if (!leaves_choice_to_driver(platform, native) || !visible_gpus()->has_driver)
+    /* A window system's display is on the GPU of its screen, which is not ours to choose. */
+    if (native || is_window_system(platform) || !visible_gpus()->has_driver)
         return inner.getPlatformDisplay(platform, native, attributes);
     DeviceList list = confined_devices();
-    if (list.count == 0) return NULL;
-    return inner.getPlatformDisplay(EGL_PLATFORM_DEVICE_EXT, list.devices[0], attributes);
+    EGLDeviceEXT named = explicit_device(attributes);
+    if (!named) return list.count > 0 ? display_on(list.devices[0], attributes) : NULL;
+    if (platform != EGL_PLATFORM_DEVICE_EXT && is_listed(list, named)) return display_on(named, attributes);
+    return inner.getPlatformDisplay(platform, native, attributes); /* for the driver's own error */
 }
 
 static void *get_proc_address(const char *name) {
@@ -146,12 +157,7 @@ static void *open_inner_vendor(void) {
 }
 
 EXPORT EGLBoolean __egl_Main(uint32_t abi, const __EGLapiExports *exports, void *vendor, __EGLapiImports *imports) {
-    void *library = open_inner_vendor();
-    EglVendorMain inner_main = library ? dlsym(library, "__egl_Main") : NULL;
-    if (!inner_main || !inner_main(abi, exports, vendor, imports)) return false;
-    /* The rest of the table is left unread, since an older libglvnd's is shorter. */
-    inner.getPlatformDisplay = imports->getPlatformDisplay;
-    inner.getProcAddress = imports->getProcAddress;
+    if (!start_vendor(open_inner_vendor(), abi, exports, vendor, imports, &inner)) return false;
     imports->getPlatformDisplay = get_display;
     imports->getProcAddress = get_proc_address;
     pthread_atfork(NULL, NULL, forget_in_child);

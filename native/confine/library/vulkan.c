@@ -8,8 +8,7 @@
 #include "abi/vk_layer.h"
 #include "functions.h"
 #include "visible.h"
-
-#define UUID_EXTENSION "VK_KHR_get_physical_device_properties2"
+#include "vulkan/uuid_extension.h"
 
 enum { LAYER_INTERFACE_VERSION = 2 };
 
@@ -21,6 +20,7 @@ typedef struct Instance {
     PFN_vkDestroyInstance destroy;
     PFN_vkEnumeratePhysicalDevices enumerate;
     VkResult (*enumerate_groups)(VkInstance, uint32_t *count, VkPhysicalDeviceGroupProperties *);
+    PFN_vkGetPhysicalDeviceProperties get_basic_properties;
     PFN_vkGetPhysicalDeviceProperties2 get_properties;
 } Instance;
 
@@ -45,11 +45,14 @@ static const Instance *find_instance(VkInstance handle) {
     return instance;
 }
 
+/* Another maker's driver may have Vulkan 1.0 only, and an old loader crashes if it is asked for that one's UUID. */
 static bool is_gpu(const Instance *instance, VkPhysicalDevice device, const Uuid *wanted) {
     VkPhysicalDeviceIDProperties identity = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES};
     VkPhysicalDeviceProperties2 properties = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
                                               .pNext = &identity};
-    if (instance->get_properties) instance->get_properties(device, &properties);
+    instance->get_basic_properties(device, &properties.properties);
+    if (properties.properties.vendorID != PCI_VENDOR_NVIDIA || !instance->get_properties) return false;
+    instance->get_properties(device, &properties);
     return memcmp(identity.deviceUUID, wanted, sizeof *wanted) == 0;
 }
 
@@ -133,18 +136,16 @@ static PFN_vkGetInstanceProcAddr take_link(const VkInstanceCreateInfo *info) {
     return NULL;
 }
 
-/* A Vulkan 1.0 instance tells a device's UUID only through this extension. */
+/* A device's UUID needs Vulkan 1.1 or an extension, and we ask for both. Loader 1.2.131 overlooks an extension that a
+ * layer adds, and later ones overlook a version that it raises. */
 static VkResult create_with_uuids(PFN_vkCreateInstance create, const VkInstanceCreateInfo *info, const void *allocator,
                                   VkInstance *handle) {
-    const char *names[info->enabledExtensionCount + 1];
-    for (uint32_t n = 0; n < info->enabledExtensionCount; n++) {
-        names[n] = info->ppEnabledExtensionNames[n];
-        if (strcmp(names[n], UUID_EXTENSION) == 0) return create(info, allocator, handle);
-    }
-    VkInstanceCreateInfo extended = *info;
-    names[extended.enabledExtensionCount++] = UUID_EXTENSION;
-    extended.ppEnabledExtensionNames = names;
-    return create(&extended, allocator, handle);
+    VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO};
+    if (info->pApplicationInfo) application = *info->pApplicationInfo;
+    if (application.apiVersion < VK_API_VERSION_1_1) application.apiVersion = VK_API_VERSION_1_1;
+    VkInstanceCreateInfo raised = *info;
+    raised.pApplicationInfo = &application;
+    return create_with_uuid_extension(create, &raised, allocator, handle);
 }
 
 static void *under_either_name(const Instance *instance, const char *name, const char *other_name) {
@@ -160,6 +161,7 @@ static void remember(Instance *instance, VkInstance handle, PFN_vkGetInstancePro
     instance->enumerate = look_up(handle, "vkEnumeratePhysicalDevices");
     instance->enumerate_groups =
         under_either_name(instance, "vkEnumeratePhysicalDeviceGroups", "vkEnumeratePhysicalDeviceGroupsKHR");
+    instance->get_basic_properties = look_up(handle, "vkGetPhysicalDeviceProperties");
     instance->get_properties =
         under_either_name(instance, "vkGetPhysicalDeviceProperties2KHR", "vkGetPhysicalDeviceProperties2");
     take_lock();

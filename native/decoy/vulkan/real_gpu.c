@@ -10,7 +10,7 @@ void on_missing_inner_library(void) {}
 
 bool stands_behind_entries(VkInstance instance, VkPhysicalDevice inner_device) {
     const Topology *machine = topology();
-    PFN_vkGetPhysicalDeviceProperties2 get_properties = inner_get_properties(instance);
+    PFN_vkGetPhysicalDeviceProperties2 get_properties = find_get_properties(inner_function, instance);
     if (machine->real_slot == NO_GPU || !get_properties) return false;
     VkPhysicalDeviceIDProperties ids = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES};
     VkPhysicalDeviceProperties2 properties = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &ids};

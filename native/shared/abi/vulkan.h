@@ -16,6 +16,7 @@ typedef enum {
 } VkResult;
 
 enum {
+    VK_API_VERSION_1_1 = 0x401000,
     VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT = 0x80,
     VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT = 1,
     VK_IMAGE_ASPECT_COLOR_BIT = 1,
@@ -25,6 +26,7 @@ enum {
     VK_MAX_PHYSICAL_DEVICE_NAME_SIZE = 256,
     VK_PHYSICAL_DEVICE_TYPE_CPU = 4,
     VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU = 2,
+    VK_STRUCTURE_TYPE_APPLICATION_INFO = 0,
     VK_STRUCTURE_TYPE_EXPORT_FENCE_CREATE_INFO = 1000113000,
     VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO = 1000072002,
     VK_STRUCTURE_TYPE_EXPORT_SEMAPHORE_CREATE_INFO = 1000077000,
@@ -181,8 +183,18 @@ typedef struct {
 typedef struct {
     int sType;
     const void *pNext;
+    const char *pApplicationName;
+    uint32_t applicationVersion;
+    const char *pEngineName;
+    uint32_t engineVersion;
+    uint32_t apiVersion;
+} VkApplicationInfo;
+
+typedef struct {
+    int sType;
+    const void *pNext;
     uint32_t flags;
-    const void *pApplicationInfo;
+    const VkApplicationInfo *pApplicationInfo;
     uint32_t enabledLayerCount;
     const char *const *ppEnabledLayerNames;
     uint32_t enabledExtensionCount;

@@ -3,7 +3,9 @@
 #include <pthread.h>
 
 #include "functions.h"
+#include "platforms.h"
 #include "processes.h"
+#include "unsupported.h"
 #include "vendor.h"
 
 enum { CONTEXT_MIB = 8 }; /* as on an H100, rounded up (measured) */
@@ -51,15 +53,13 @@ static void set_context_count(Display *display, unsigned count) {
     list_process(gpu, GRAPHICS_CONTEXT, on_gpu * CONTEXT_MIB);
 }
 
-static bool is_window_system(EGLenum platform) {
-    return platform != EGL_PLATFORM_DEVICE_EXT && platform != EGL_PLATFORM_SURFACELESS_MESA && platform != EGL_NONE;
+static EGLDisplay refuse_display(EGLint error) {
+    answer(error);
+    return NULL;
 }
 
 static EGLDisplay display_for(const EglEntry *entry, const EGLAttrib *attributes) {
-    if (!entry) {
-        answer(EGL_BAD_PARAMETER);
-        return NULL;
-    }
+    if (!entry) return refuse_display(EGL_BAD_PARAMETER);
     Display *display = &displays[entry - topology()->entries];
     take_lock();
     if (!display->inner) display->inner = open_inner_display(attributes);
@@ -68,13 +68,30 @@ static EGLDisplay display_for(const EglEntry *entry, const EGLAttrib *attributes
     return is_open ? display : NULL;
 }
 
+/* `named` is the entry in the attributes, or NULL. */
+static EGLDisplay window_display(EGLenum platform, void *native, const EGLAttrib *attributes, const EglEntry *named) {
+    if (!named) return inner.getPlatformDisplay(platform, native, attributes);
+    if (named->gpu != screen_entry()->gpu) {
+        report_unsupported("a window system's EGL display on a decoy GPU");
+        return refuse_display(EGL_BAD_MATCH);
+    }
+    EGLAttrib translated[attribute_list_length(attributes)];
+    copy_with_device(translated, attributes, inner_device(named->gpu));
+    return inner.getPlatformDisplay(platform, native, translated);
+}
+
+/* The errors about a device among the attributes are those of EGL_EXT_explicit_device (documented). */
 EGLDisplay get_display(EGLenum platform, void *native, const EGLAttrib *attributes) {
     defer_to_inner();
-    if (platform == EGL_PLATFORM_DEVICE_EXT) return display_for(entry_of_device(native), attributes);
-    if (is_window_system(platform) && screen_entry()) return inner.getPlatformDisplay(platform, native, attributes);
+    EGLDeviceEXT device = explicit_device(attributes);
+    if (platform == EGL_PLATFORM_DEVICE_EXT)
+        return device ? refuse_display(EGL_BAD_ATTRIBUTE) : display_for(entry_of_device(native), attributes);
+    const EglEntry *entry = entry_of_device(device);
+    if (device && !entry) return refuse_display(EGL_BAD_DEVICE_EXT);
+    if (is_window_system(platform) && screen_entry()) return window_display(platform, native, attributes, entry);
     /* The default display is the first entry's (assumed). */
-    bool is_default = !native && topology()->entry_count > 0;
-    return display_for(is_default ? &topology()->entries[0] : NULL, NULL);
+    if (!entry && topology()->entry_count > 0) entry = &topology()->entries[0];
+    return display_for(native ? NULL : entry, NULL);
 }
 
 static EGLBoolean initialise(Display *display, EGLint *major, EGLint *minor) {

@@ -6,6 +6,7 @@
 #include "abi/vulkan.h"
 #include "functions.h"
 #include "topology.h"
+#include "uuid_extension.h"
 
 /* One entry of the list, in one of the program's instances. */
 typedef struct {
@@ -26,7 +27,6 @@ const Entry *entry_of(VkPhysicalDevice);
 
 /* identity.c */
 void *identity_call(const char *name);
-PFN_vkGetPhysicalDeviceProperties2 inner_get_properties(VkInstance);
 
 /* Each host supplies the rest. */
 const char *inner_library(void);

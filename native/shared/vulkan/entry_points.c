@@ -25,6 +25,9 @@ void *inner_function(VkInstance instance, const char *name) { return inner_insta
 /* A function that the inner driver withholds, as it does those of extensions that are off, stays withheld. */
 static void *ours_or(void *inner, const char *name) {
     if (!inner) return NULL;
+    /* Without this call the loader makes each device a group of its own. Loader 1.3.204 crashes if a driver gives it
+     * more than one group (measured). */
+    if (starts_with(name, "vkEnumeratePhysicalDeviceGroups")) return NULL;
     void *ours = instance_call(name);
     if (!ours) ours = identity_call(name);
     if (!ours) ours = host_call(name);

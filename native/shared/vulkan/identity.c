@@ -5,13 +5,6 @@
 
 #define SOFTWARE_NAME "llvmpipe"
 
-/* A Vulkan 1.0 instance has only the extension's name, which the loader turns on for itself. */
-PFN_vkGetPhysicalDeviceProperties2 inner_get_properties(VkInstance instance) {
-    PFN_vkGetPhysicalDeviceProperties2 core = INNER(instance, vkGetPhysicalDeviceProperties2);
-    if (core) return core;
-    return inner_function(instance, "vkGetPhysicalDeviceProperties2KHR");
-}
-
 /* Where the inner device is already of the entry's kind, its own vendor, type and name stand. */
 static void disguise(const Gpu *gpu, VkPhysicalDeviceProperties *properties) {
     bool is_nvidia = properties->vendorID == PCI_VENDOR_NVIDIA;
@@ -53,7 +46,7 @@ static void get_properties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2
     /* A software entry over a real GPU must not have that GPU's UUID and address. */
     static const Gpu software = {.uuid_bytes = SOFTWARE_NAME};
     const Entry *entry = entry_of(device);
-    inner_get_properties(entry->instance)(device, properties);
+    find_get_properties(inner_function, entry->instance)(device, properties);
     disguise(entry->gpu, &properties->properties);
     identify(entry->gpu ? entry->gpu : &software, properties->pNext);
 }

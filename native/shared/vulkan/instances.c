@@ -51,7 +51,7 @@ static VkPhysicalDevice find_inner_device(VkInstance instance) {
 
 static VkResult open_entry(const void *info, const void *allocator, Entry *entry) {
     VkInstance made;
-    TRY(INNER(NULL, vkCreateInstance)(info, allocator, &made));
+    TRY(create_with_uuid_extension(INNER(NULL, vkCreateInstance), info, allocator, &made));
     entry->instance = made;
     entry->device = find_inner_device(made);
     return entry->device ? VK_SUCCESS : VK_ERROR_INCOMPATIBLE_DRIVER;
@@ -108,25 +108,11 @@ static VkResult list_devices(VkInstance handle, uint32_t *count, VkPhysicalDevic
     return result;
 }
 
-/* Each device is a group of its own. */
-static VkResult list_groups(VkInstance handle, uint32_t *count, VkPhysicalDeviceGroupProperties *groups) {
-    const Instance *instance = instance_of(handle);
-    VkResult result = fit_count(instance->entry_count, count, groups);
-    for (uint32_t n = 0; groups && n < *count; n++) {
-        groups[n].physicalDeviceCount = 1;
-        groups[n].physicalDevices[0] = instance->entries[n].device;
-        groups[n].subsetAllocation = false;
-    }
-    return result;
-}
-
 void *instance_call(const char *name) {
     static const NamedFunction calls[] = {
         {"vkCreateInstance", create_instance},
         {"vkDestroyInstance", destroy_instance},
         {"vkEnumeratePhysicalDevices", list_devices},
-        {"vkEnumeratePhysicalDeviceGroups", list_groups},
-        {"vkEnumeratePhysicalDeviceGroupsKHR", list_groups},
     };
     return find_function(calls, COUNT(calls), name);
 }
