@@ -3,7 +3,7 @@
 The parts need libc's headers only and none is a Python extension, so one wheel serves every Python.
 CC and CFLAGS are honoured. GPU_MATRIX_WHEEL_PLATFORM sets the wheel's platform tag.
 
-`python hatch_build.py FOLDER [PART...]` builds elsewhere, and takes warnings as errors. CI does that.
+`python hatch_build.py [FOLDER [PART...]]` takes warnings as errors. CI does that.
 A user's build does not, because a newer compiler may have warnings that ours lacks.
 """
 
@@ -137,7 +137,7 @@ def fingerprint(part: Part, command: Sequence[str]) -> str:
     return hashlib.sha256(repr([command, platform.platform(), contents]).encode()).hexdigest()
 
 
-def compile_part(part: Part, compiler: Sequence[str], folder: Path, scratch: Path) -> None:
+def compile_part(part: Part, compiler: Sequence[str], folder: Path, scratch: Path, is_strict: bool) -> None:
     """Build the part into `folder`, unless it is there and up to date."""
     command = [*compiler, *COMMON_FLAGS, f"-I{NATIVE / 'shared'}", *map(str, part.sources), *part.flags]
     if not part.has_libc:
@@ -146,7 +146,11 @@ def compile_part(part: Part, compiler: Sequence[str], folder: Path, scratch: Pat
     output = folder / part.output
     stamp = folder / f"{flat_name}.sha256"
     digest = fingerprint(part, command)
-    if output.exists() and stamp.exists() and stamp.read_text() == digest:
+    strict_digest = f"{digest} with no warnings"  # such a build serves any caller
+    if is_strict:
+        command.append("-Werror")
+        digest = strict_digest
+    if output.exists() and stamp.exists() and stamp.read_text() in (digest, strict_digest):
         return
     # The file is renamed into place, since a run from this checkout may have the old one loaded.
     draft = scratch / flat_name
@@ -156,13 +160,15 @@ def compile_part(part: Part, compiler: Sequence[str], folder: Path, scratch: Pat
     stamp.write_text(digest)
 
 
-def compile_all(folder: Path = BUILT, flags: Sequence[str] = ("-s",), parts: Sequence[Part] = PARTS) -> None:
+def compile_all(
+    folder: Path = BUILT, flags: Sequence[str] = ("-s",), parts: Sequence[Part] = PARTS, *, is_strict: bool = False
+) -> None:
     """Build the parts side by side."""
     compiler = [*find_compiler(), *flags]
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         write_call_lists(Path(scratch))
-        jobs = [pool.submit(compile_part, part, compiler, folder, Path(scratch)) for part in parts]
+        jobs = [pool.submit(compile_part, part, compiler, folder, Path(scratch), is_strict) for part in parts]
         for job in jobs:
             job.result()
 
@@ -177,16 +183,19 @@ class NativeHook(BuildHookInterface[Any]):
 
 
 def main() -> None:
-    """Build with symbols, and with warnings as errors."""
+    """Build with warnings as errors: in place, or into a folder and with symbols."""
     folders = list(dict.fromkeys(part.folder for part in PARTS))
     parser = argparse.ArgumentParser(description=main.__doc__)
-    parser.add_argument("folder", type=Path, help="where the libraries go")
+    parser.add_argument("folder", type=Path, nargs="?", help="where the libraries go")
     parser.add_argument("parts", nargs="*", metavar="part", help=f"any of {', '.join(folders)}; by default all")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(folders):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
     chosen = [part for part in PARTS if part.folder in (arguments.parts or folders)]
-    compile_all(arguments.folder, ["-g", "-Werror"], chosen)
+    if arguments.folder:
+        compile_all(arguments.folder, ["-g"], chosen, is_strict=True)
+    else:
+        compile_all(is_strict=True)
 
 
 if __name__ == "__main__":

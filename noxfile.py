@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["nox>=2026.10.20", "pyyaml"]
+# dependencies = ["nox>=2026.10.20", "py-rattler", "pyyaml"]
 # ///
 
 import json
@@ -12,7 +12,9 @@ import nox
 
 ROOT = Path(__file__).resolve().parent
 sys.path.insert(0, str(ROOT / "src"))  # a user's noxfile finds gpu_matrix installed
+sys.path.insert(0, str(ROOT / "ci"))
 
+import needs  # noqa: E402
 from gpu_matrix.nox import add_sessions  # noqa: E402
 
 nox.options.default_venv_backend = "uv|virtualenv"
@@ -30,7 +32,13 @@ def install(session: nox.Session, group: str) -> None:
     session.install("-e", ".[suites]", *nox.project.dependency_groups(GROUPS, group), env={"UV_COMPILE_BYTECODE": "1"})
 
 
+def install_from_debian(session: nox.Session, packages: needs.Packages) -> None:
+    if not needs.from_debian(packages):
+        session.error("some system packages are missing")
+
+
 def run_tests(session: nox.Session, marks: str, *arguments: str) -> None:
+    install_from_debian(session, needs.FOR_TESTS)
     install(session, "test")
     session.run("pytest", "--numprocesses=auto", "--dist=loadgroup", "-m", marks, *arguments, interrupt_timeout=10)
 
@@ -44,10 +52,18 @@ def tests(session: nox.Session) -> None:
 @nox.session(default=False)
 def exhaustive(session: nox.Session) -> None:
     """Run the tests that `tests` leaves out: full crosses, installs, services and emulation."""
+    install_from_debian(session, needs.FOR_TESTS | needs.FOR_EXHAUSTIVE)
+    needs.from_conda_forge("glibc-2.17", "micromamba", "python3.8")
     run_tests(session, "exhaustive", *session.posargs)
 
 
-@nox.session(default=False, python=OLDEST_AND_NEWEST, venv_backend="uv|virtualenv")
+@nox.session(default=False, python=False)
+def pythons(session: nox.Session) -> None:
+    """Install the Pythons that `versions` runs on."""
+    needs.from_conda_forge(*(f"python{version}" for version in OLDEST_AND_NEWEST))
+
+
+@nox.session(default=False, python=OLDEST_AND_NEWEST, requires=["pythons"])
 def versions(session: nox.Session) -> None:
     """Run the unit tests and the shipped suites on the oldest and the newest Python."""
     run_tests(session, "not exhaustive", "-q", "tests/unit", "tests/integration/test_shipped_suites.py")
@@ -56,14 +72,17 @@ def versions(session: nox.Session) -> None:
 @nox.session(default=False)
 def lint(session: nox.Session) -> None:
     """Check the Python, the C and the workflows, without running them."""
-    install(session, "lint")
+    needs.from_conda_forge("actionlint")
+    project = GROUPS["project"]
+    requirements = [*project["dependencies"], *project["optional-dependencies"]["suites"]]
+    session.install(*requirements, *nox.project.dependency_groups(GROUPS, "lint"))
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
-    session.run("lint-imports", "--no-cache")
+    session.run("lint-imports", "--no-cache", env={"PYTHONPATH": "src"})
     c_files = [*ROOT.glob("native/**/*.[ch]"), *ROOT.glob("tests/**/*.[ch]")]
     session.run("clang-format", "--dry-run", "--Werror", *c_files, log=False)
-    session.run("python", "hatch_build.py", session.create_tmp())  # with warnings as errors
+    session.run("python", "hatch_build.py")  # with warnings as errors. The other sessions use this build
     workflows = sorted(ROOT.glob(".github/workflows/*.yml"))
     session.run("zizmor", "--offline", "--quiet", "action.yml", *workflows)
     session.run("actionlint", *workflows, external=True)
@@ -72,7 +91,7 @@ def lint(session: nox.Session) -> None:
 @nox.session(default=False)
 def wheel(session: nox.Session) -> None:
     """Build a manylinux wheel for each processor into dist/. They install with no compiler."""
-    session.install("auditwheel>=6.8", "build", "patchelf", "ziglang")
+    session.install("auditwheel>=6.8", "build", "hatchling", "patchelf", "ziglang")
     for machine in session.posargs or OLDEST_GLIBC:
         build_wheel(session, machine)
 
@@ -84,7 +103,7 @@ def build_wheel(session: nox.Session, machine: str) -> None:
     zig = next(Path(session.bin).parent.glob("lib/python*/site-packages/ziglang/zig"))
     compiler = shlex.join([str(zig), "cc", "-target", f"{machine}-linux-gnu.{glibc}"])
     # By way of an sdist, so that this checkout's own libraries are left alone.
-    session.run("python", "-m", "build", env={"CC": compiler, "GPU_MATRIX_WHEEL_PLATFORM": tag})
+    session.run("python", "-m", "build", "--no-isolation", env={"CC": compiler, "GPU_MATRIX_WHEEL_PLATFORM": tag})
     built = max((ROOT / "dist").glob(f"*-{tag}.whl"), key=lambda path: path.stat().st_mtime)
     audit = json.loads(str(session.run("auditwheel", "show", "--json", built, silent=True, stderr=None)))
     needed = re.match(r"manylinux_2_(\d+)_", audit["overall_tag"])

@@ -12,7 +12,7 @@ from support import FAULTS, PYGLET_TEST, ROOT
 pytestmark = [pytest.mark.exhaustive, pytest.mark.xdist_group("install")]
 
 UV = find_uv_bin()
-PYTHON_3_8 = ROOT / ".nox/tools/oldest-in-a-cell/bin/python3.8"
+PYTHON_3_8 = ROOT / ".nox/tools/python3.8/bin/python3.8"
 
 
 @pytest.fixture(scope="module")
@@ -178,7 +178,7 @@ def test_a_projects_old_nox_works_or_is_named_as_too_old(project, version, code)
     assert (f"nox {version} is too old" in done.out + done.err) == bool(code)
 
 
-@pytest.mark.skipif(not PYTHON_3_8.exists(), reason="it needs the Python 3.8 that .ci/run installs")
+@pytest.mark.skipif(not PYTHON_3_8.exists(), reason="it needs the Python 3.8 that `ci/nox -s exhaustive` installs")
 def test_tests_are_recorded_and_selected_in_python_3_8_with_pytest_6(project):
     project.write(
         "test_it.py", "import os\ndef test_idle(): pass\ndef test_reads(): int(os.getenv('CUDA_VISIBLE_DEVICES', 0))"

@@ -104,7 +104,7 @@ def old_system(watcher):
     """The oldest glibc that the wheel claims."""
     root = next((ROOT / ".nox" / "tools" / "glibc-2.17").glob("*/sysroot"), None)
     if not root or platform.machine() != "x86_64":
-        pytest.skip("needs glibc 2.17, which .ci/run installs from conda-forge")
+        pytest.skip("needs glibc 2.17, which `ci/nox -s exhaustive` installs")
     libraries = root / "lib64"
     compiler = ["cc", f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{libraries}", "-no-pie"]
     return System(watcher, compiler, [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries])
@@ -114,7 +114,7 @@ def old_system(watcher):
 def arm_build(tmp_path_factory):
     """The witness and two stand-ins, compiled by GCC for aarch64."""
     if not shutil.which(ARM_COMPILER) or not shutil.which("qemu-aarch64"):
-        pytest.skip("needs qemu-user and a cross-compiler, which .ci/run installs")
+        pytest.skip("needs qemu-user and a cross-compiler, which `ci/nox -s exhaustive` installs")
     folder = tmp_path_factory.mktemp("aarch64")
     command = [sys.executable, ROOT / "hatch_build.py", folder, "witness", "simulated/cuda", "simulated/nvml"]
     subprocess.run(command, env=os.environ | {"CC": ARM_COMPILER}, check=True)
