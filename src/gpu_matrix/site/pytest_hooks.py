@@ -39,10 +39,7 @@ def pytest_load_initial_conftests(early_config: Any) -> Generator[None, None, No
     plugins = early_config.pluginmanager
     if sys.version_info < (3, 10) or plugins.has_plugin(PUBLIC_PLUGIN):
         return
-    try:
-        plugin = import_module("gpu_matrix.pytest_plugin")
-    except ImportError:  # the environment has an older gpu-matrix of its own
-        return
+    plugin = import_module("gpu_matrix.pytest_plugin")
     if not plugins.is_registered(plugin):
         plugins.register(plugin, PUBLIC_PLUGIN)
 
