@@ -109,3 +109,26 @@ def test_a_run_sees_a_fault_behind_watch_or_exec(project, wrapper):
     assert done.kinds == ["graphics-on-hidden-gpu"], done.out + done.log()
     if wrapper.startswith("watch"):
         assert "used GPU 1 through EGL" in done.log()
+
+
+def test_ctrl_c_on_the_terminal_reaches_the_job_once(project):
+    code = """
+        import signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+        print("up", flush=True)
+        while signal.sigwait({signal.SIGINT, signal.SIGTERM}) == signal.SIGINT:
+            print("interrupted", flush=True)
+    """
+    keyboard, terminal = os.openpty()
+    command = ["setsid", "--ctty", *GPU_MATRIX, "exec", *PAIR.split(), "--", "python", project.write("job.py", code)]
+    process = project.start(*command, stdin=terminal)
+    assert process.stdout.readline() == "up\n"
+    process.send_signal(signal.SIGSTOP)  # so that a second SIGINT could not merge with the first
+    os.write(keyboard, b"\x03")
+    assert process.stdout.readline() == "interrupted\n"
+    process.terminate()
+    process.send_signal(signal.SIGCONT)
+    done = project.finish(process, timeout=60)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (done.code, done.out) == (0, "")

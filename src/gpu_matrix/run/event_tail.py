@@ -82,7 +82,7 @@ class BorrowedTail:
 
     def read(self) -> list[Event]:
         """Returns the events that have come since the last call, or the first of them if it `is_behind` afterwards."""
-        was_replaced = not os.fstat(self._file.fileno()).st_nlink and self.path.exists()
+        was_replaced = self.path.exists() and not os.path.samestat(os.fstat(self._file.fileno()), self.path.stat())
         lines = _whole_lines(self._file)
         if was_replaced and not lines:
             self._file.close()
