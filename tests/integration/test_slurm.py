@@ -37,6 +37,14 @@ def test_each_shard_permutes_inside_its_own_allocation_and_they_merge(project):
         assert len(used) == 2
 
 
+def test_a_secret_in_the_command_reaches_the_job_and_no_file(project):
+    project.write("job.sh", 'test "$1" = --token=hunter2hunter2')
+    command = "gpu-matrix run --slurm -c matrix.yaml --strategy control -- sh job.sh --token=hunter2hunter2"
+    done = in_slurm(project, command, 1, a=HANGS)
+    assert done.code == 0, done.out
+    assert [path for path in done.folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
+
+
 def test_a_cancelled_job_and_one_that_never_ran_make_the_run_incomplete(project):
     done = in_slurm(project, f"{WHEN_STARTED}; scancel 2; scancel 1; wait $ours", 8, a=HANGS, b=HANGS)
     assert done.code == 3, done.out

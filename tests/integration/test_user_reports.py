@@ -82,3 +82,10 @@ def test_last_failed_means_the_same_in_every_cell_and_is_left_as_the_control_lef
     ]
     assert text(project, "sound") == "x"
     assert json.loads(text(project, ".pytest_cache/v/cache/lastfailed")) == {}
+
+
+def test_a_report_comes_back_when_a_later_cell_removes_its_folder_and_fails(project):
+    script = 'rm -rf results; test $CUDA_VISIBLE_DEVICES = 1 && mkdir results && echo "<testsuite>" > results/j.xml'
+    project.matrix(s={"command": ["sh", "-c", script], "masks": ["1", "0"], "serial": True, "follow_ups": 0})
+    assert project.run().statuses == ["passed", "failed"]
+    assert text(project, "results/j.xml") == "<testsuite>\n"

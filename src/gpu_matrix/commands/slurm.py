@@ -29,10 +29,10 @@ def _shard_command(options: RunOptions, config: Config, shard: Shard, out: Path)
     its_options = replace(options, slurm=False, shard=shard, out=out.absolute(), baseline=None, history=None)
     if not options.host and config.matrix.host == "auto":
         its_options = replace(its_options, host="hardware")  # a GPU job never simulates by accident
-    return _without_secrets([sys.executable, "-m", "gpu_matrix", "run", *as_arguments(its_options)])
+    return _without_secrets([sys.executable, "-m", "gpu_matrix", "run", *as_arguments(its_options)], shard)
 
 
-def _without_secrets(command: list[str]) -> list[str]:
+def _without_secrets(command: list[str], shard: Shard) -> list[str]:
     """submitit stores a job's command in the report folder, so words with secrets go in the job's environment."""
     variables: dict[str, str] = {}
     words = []
@@ -40,7 +40,7 @@ def _without_secrets(command: list[str]) -> list[str]:
         if word == marked:
             words.append(shlex.quote(word))
         else:
-            variable = f"GPU_MATRIX_WORD_{len(variables)}"
+            variable = f"GPU_MATRIX_WORD_{shard.number}_{len(variables)}"
             variables[variable] = word
             words.append(f'"${variable}"')
     if not variables:

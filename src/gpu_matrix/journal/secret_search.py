@@ -23,7 +23,7 @@ _KNOWN_SHAPE = re.compile(
     r"|(?<=Bearer )[\w.~+/=-]{12,}|(?<=Authorization: Basic )[\w+/=]{8,}",
     re.ASCII,
 )
-_VALUE = r"""(?:'(?P<single>[^'\0]*)'|"(?P<double>[^"\0]*)"|(?P<bare>[^\s\0'";&]+))"""
+_VALUE = r"""(?:'(?P<single>[^'\0]{0,999})'|"(?P<double>[^"\0]{0,999})"|(?P<bare>[^\s\0'";&]{1,999}))"""
 _NAMED_VALUES = [
     re.compile(r"(?<=\0)-{0,2}(?P<name>[A-Za-z][\w.-]*)=(?P<bare>[^\0\s]+)(?=\0)"),
     re.compile(r"(?<=\0)--(?P<name>[A-Za-z][\w.-]*)\0(?P<bare>[^\0-][^\0]*)"),
@@ -52,11 +52,13 @@ def is_secret_name(name: str) -> bool:
 
 def _is_secret_argument(name: str, value: str) -> bool:
     """A reproduce line loses what is hidden, so an option such as --sort-key needs a value that looks made up."""
-    if not value or value.startswith(("$", "{", "***")) or os.path.exists(value) or _HARMLESS_OPTION.search(name):
+    if not is_secret_name(name) or _HARMLESS_OPTION.search(name):
+        return False
+    if not value or value.startswith(("$", "{", "***")) or os.path.exists(value):
         return False
     if _PASSWORD_NAME.search(name):
         return True
-    if len(value) < SHORTEST_SECRET or _NAME_OF_A_SETTING.search(name) or not is_secret_name(name):
+    if len(value) < SHORTEST_SECRET or _NAME_OF_A_SETTING.search(name):
         return False
     looks_made_up = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
     return bool(looks_made_up or _SECRET_OPTION.search(name) or (name.isupper() and not value.isdigit()))

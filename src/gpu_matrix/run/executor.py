@@ -23,7 +23,6 @@ from gpu_matrix.run.process_lists import ProcessLists
 from gpu_matrix.run.queue import Demand
 from gpu_matrix.run.selection import Selection
 from gpu_matrix.run.user_reports import UserReports
-from gpu_matrix.site.notes import REPORT
 
 
 class Executor:
@@ -66,14 +65,15 @@ class Executor:
     def start(self, cell: Cell, selection: Selection) -> RunningCell:
         """Starts a cell whose demand has been met."""
         reveal = SECRETS.reveal
+        invocation = self._harnesses[cell.suite].invocation(cell)
         launch = Launch(
-            self._harnesses[cell.suite].invocation(cell),
+            invocation,
             cell,
             real_slot=None if cell.bare else self._access.slot_for(cell.gpus),
             leased=self.demand(cell).gpus,
             timeout=self._timeout or self._config.suites[cell.suite].timeout,
             selection=Selection(tuple(map(reveal, selection.only)), tuple(map(reveal, selection.leave_out))),
-            variables=self._user_reports.begin(cell),
+            variables=self._user_reports.begin(cell, invocation),
         )
         return self._launcher.start(launch)
 
@@ -97,7 +97,7 @@ class Executor:
         launch = running.launch
         running.process.wait()
         try:
-            self._user_reports.end(launch.cell, launch.invocation, running.files.notes(REPORT))
+            self._user_reports.end(launch.cell, launch.invocation, running.files.reports())
             folder.write(self._out, _log(launch.cell), [running.files.output])
         finally:
             running.close()

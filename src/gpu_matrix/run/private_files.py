@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from gpu_matrix.journal.redaction import SECRETS
-from gpu_matrix.site.notes import COMMAND, VARIABLE
+from gpu_matrix.site.notes import COMMAND, REPORT, VARIABLE
 from gpu_matrix.site.variables import NOTES
 from gpu_matrix.vocabulary.terms import Environment
 
@@ -34,18 +34,23 @@ class PrivateFiles:
         """Returns what tells the cell where to write."""
         return {"GPU_MATRIX_FACTS": str(self.facts), NOTES: str(self.folder / "notes")}
 
-    def notes(self, kind: bytes) -> list[str]:
+    def _notes_of(self, kind: bytes) -> list[str]:
         """Returns the cell's notes of one kind (site/notes.py), each once."""
         notes = dict.fromkeys(_read(self._notes).split(b"\0"))
         return [os.fsdecode(note.removeprefix(kind)) for note in notes if note.startswith(kind)]
 
+    def reports(self) -> list[str]:
+        """Returns the paths of the reports that the cell wrote for its user."""
+        paths = self._notes_of(REPORT)
+        return [path for path in paths if self.folder.name not in Path(path).parts and not path.endswith(".pyc")]
+
     @functools.cached_property
     def output(self) -> bytes:
         """The log of a cell that has ended, without secrets. Those that its processes brought in are then known."""
-        for note in self.notes(VARIABLE):
+        for note in self._notes_of(VARIABLE):
             name, _, value = note.partition("=")
             SECRETS.learn_from_variables({name: value})
-        for note in self.notes(COMMAND):
+        for note in self._notes_of(COMMAND):
             SECRETS.learn_from_command(note.split("\n"))
         return SECRETS.hide_in_log(_read(self.log))
 

@@ -21,7 +21,7 @@ from gpu_matrix.vocabulary.terms import Environment
 
 LARGEST_REPORT = 256 << 20
 _LIST = "reports.json"
-_XML_PATH = re.compile(r"[^\s=:'\"<>;]+\.xml\b")
+_XML_PATH = re.compile(r"(?<![^\s=:'\"<>;])[^\s=:'\"<>;]+\.xml\b")
 _XML_REPORT = re.compile(rb"<(testsuite|coverage)")
 
 
@@ -41,11 +41,20 @@ def _read(path: Path) -> bytes | None:
     return None
 
 
-def _named_reports(invocation: Invocation) -> Iterator[str]:
-    """A runner that is not Python, such as CTest, makes no notes. Its command or a variable names its report."""
+def _named_files(invocation: Invocation) -> dict[Path, int]:
+    """Returns the XML files that a command or its variables name, each with the time of its last change."""
+    times = {}
     for name in _XML_PATH.findall(" ".join([*invocation.command, *invocation.env.values()])):
-        if _XML_REPORT.search(_read(invocation.folder / name) or b""):
-            yield str(invocation.folder / name)
+        with contextlib.suppress(OSError):
+            times[invocation.folder / name] = (invocation.folder / name).stat().st_ctime_ns
+    return times
+
+
+def _named_reports(invocation: Invocation, before: dict[Path, int]) -> Iterator[str]:
+    """A runner that is not Python, such as CTest, makes no notes. Its report is a named file that has changed."""
+    for path, time in _named_files(invocation).items():
+        if time != before.get(path) and _XML_REPORT.search(_read(path) or b""):
+            yield str(path)
 
 
 class UserReports:
@@ -54,7 +63,8 @@ class UserReports:
     def __init__(self, out: Path) -> None:
         self._shared = _shared_folder(out)
         self._first_cells: dict[str, str] = {}
-        self._running: set[str] = set()
+        self._running: dict[str, dict[Path, int]] = {}
+        """For each running cell, its named files as it found them."""
         self._kept: dict[Path, bytes] = {}
         self._overwritten: set[Path] = set()
 
@@ -67,9 +77,9 @@ class UserReports:
             with contextlib.suppress(OSError, ValueError):
                 self._keep(json.loads((self._folder_of(suite) / _LIST).read_bytes()))
 
-    def begin(self, cell: Cell) -> Environment:
+    def begin(self, cell: Cell, invocation: Invocation) -> Environment:
         """Returns the variables that tell a cell its part."""
-        self._running.add(cell.id)
+        self._running[cell.id] = _named_files(invocation)
         variables = {SHARED: str(self._folder_of(cell.suite))}
         if not self._is_first(cell):
             variables[SPARES_REPORTS] = "1"
@@ -77,8 +87,7 @@ class UserReports:
 
     def end(self, cell: Cell, invocation: Invocation, noted: Iterable[str]) -> None:
         """Keeps a first cell's reports, and puts back any that others changed, once no cell can be reading them."""
-        self._running.discard(cell.id)
-        written = [*noted, *_named_reports(invocation)]
+        written = [*noted, *_named_reports(invocation, self._running.pop(cell.id))]
         if not self._is_first(cell):
             self._overwritten.update(map(Path, written))
         elif paths := self._keep(written):
@@ -106,5 +115,5 @@ class UserReports:
         overwritten, self._overwritten = self._overwritten, set()
         for path, content in self._kept.items():
             if (path in overwritten or not path.exists()) and _read(path) != content:
-                with contextlib.suppress(FileNotFoundError):  # its folder has gone, as a temporary one does
-                    path.write_bytes(content)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
