@@ -140,7 +140,7 @@ def test_a_file_of_ours_that_has_been_changed_is_kept(project, name):
 def test_a_folder_with_no_checksums_is_used_again_and_a_foreign_journal_vouches_for_nothing(project):
     project.program("", "simulated:single", masks=["0"])
     folder = project.run().folder
-    (folder / ".gpu-matrix-checksums").unlink()
+    (folder / "gpu-matrix-checksums").unlink()
     mine = [project.write("gpu-matrix-report/conformance.yaml", "mine"), project.write("other/report.md", "mine")]
     project.write("other/journal.jsonl", "")
     assert project.run().code == 0

@@ -13,7 +13,7 @@ from gpu_matrix.journal.history import History
 from gpu_matrix.journal.records import Forget
 from gpu_matrix.journal.store import FILE_NAME, Journal, read_journal, write_error
 
-CHECKSUMS = ".gpu-matrix-checksums"
+CHECKSUMS = "gpu-matrix-checksums"
 """Has a line for each file that we wrote, as sha256sum prints them. The journal, which grows, speaks for itself."""
 REPORT_FILES = ("report.json", "junit.xml", "report.md", "report.html")
 CONFORMANCE_FILE = "conformance.yaml"
@@ -25,7 +25,7 @@ _REPORT_STARTS = {
     "report.html": rb"(?s)<!doctype html>.*<title>gpu-matrix: ",
     CONFORMANCE_FILE: rb"#.*(gpu-matrix|conformance)",
 }
-"""What tells our reports in a folder with no checksums, as an earlier release or an artifact's upload leaves it."""
+"""What tells our reports in a folder with no checksums, as an earlier release leaves it."""
 _START_BYTES = 512
 
 
