@@ -6,6 +6,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -15,12 +16,14 @@ TOOLS = ROOT / ".nox" / "tools"
 Packages = dict[str, list[str]]
 
 FOR_TESTS: Packages = {
+    "g++": ["g++"],  # this and python3-dev build the packages that have no wheel for a new Python
     "git": ["git"],
     "libegl-dev": ["/usr/include/EGL/egl.h"],
     "libgl-dev": ["/usr/include/GL/glx.h"],
     "libglvnd-core-dev": ["/usr/include/glvnd/libeglabi.h"],
     "libjemalloc2": ["/usr/lib/*/libjemalloc.so.2", "/usr/lib*/libjemalloc.so.2"],
     "libvulkan-dev": ["/usr/include/vulkan/vulkan.h"],
+    "python3-dev": [f"{sysconfig.get_path('include')}/Python.h"],
     "valgrind": ["valgrind"],
     "vulkan-tools": ["vulkaninfo"],
     "xvfb": ["Xvfb"],
