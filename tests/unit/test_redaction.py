@@ -24,13 +24,18 @@ def secrets_of(**env):
         ({"POSTGRES_PASSWORD": "postgres"}, "test_postgres.py::test_it[postgres]"),
         ({"DB_PASSWORD": "postgres"}, "test_postgres.py::test_postgres"),
         ({"DB_PASSWORD": "postgres"}, "test_db.py::test_it[postgres]"),
+        ({}, "test_db.py::test_it[db://me:example@here]"),
         ({"TOKENIZER_NAME": "bert-base"}, "test_db.py::test_it[bert-base]"),
     ],
-    ids=["in its variable's name", "in a test's name", "in the source", "no secret"],
+    ids=["in its variable's name", "in a test's name", "in the source", "a URL in the source", "no secret"],
 )
 def test_a_word_that_the_project_spells_out_stays_in_a_tests_id(tmp_path, env, test):
-    (tmp_path / "test_db.py").write_text('@pytest.mark.parametrize("db", ["postgres"])')
+    (tmp_path / "test_db.py").write_text('@pytest.mark.parametrize("db", ["postgres", "db://me:example@here"])')
     assert secrets_of(**env).mark(test, tmp_path) == test
+
+
+def test_a_urls_password_in_a_parameter_is_hidden_though_no_variable_held_it():
+    assert Secrets().mark("t.py::test_it[db://me:pw@here]") == "t.py::test_it[db://me:***URL_PASSWORD***@here]"
 
 
 def test_secrets_in_parameters_are_hidden_stay_different_and_can_be_run_again():

@@ -202,7 +202,8 @@ class Secrets:
     def _mark_known(self, text: str, folder: Path) -> str:
         """A path is no secret, and of a test's id only the parameters that its file does not spell out can be."""
         secrets = [secret for secret in self._marks if secret in text]
-        if not secrets or os.path.exists(folder / text.removeprefix("import:")):
+        in_urls = list(secret_search.by_shape(text)) if "://" in text else []
+        if not (secrets or in_urls) or os.path.exists(folder / text.removeprefix("import:")):
             return text
         kept = ""
         public = list(self._public)
@@ -218,6 +219,9 @@ class Secrets:
             if not gives_itself_away and not any(secret in words for words in public):
                 places = re.compile(re.escape(secret)).finditer(text, len(kept))
                 replacements += [(*place.span(), mark) for place in places]
+        for start, end, name in in_urls:
+            if not any(text[start - 1 : end + 1] in words for words in public):
+                replacements.append((start, end, self._marks.get(text[start:end]) or self._add(text[start:end], name)))
         return _replaced(text, replacements)
 
     def mark(self, text: str, folder: Path = Path()) -> str:
@@ -226,8 +230,6 @@ class Secrets:
             return text
         if text not in self._marked:
             marked = text if _is_number(text) else self._mark_known(text, folder)
-            if "://" in marked:
-                marked = self._mark_found(marked, secret_search.by_shape(marked))
             self._marked[text] = self._marked[marked] = marked
         return self._marked[text]
 
