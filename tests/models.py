@@ -1,14 +1,17 @@
 """Hosts, plans and runs built in memory, for testing the pure stages."""
 
+import itertools
 import json
 
 from gpu_matrix.config import document
 from gpu_matrix.config.loading import from_document
 from gpu_matrix.hosts.model import Gpu, GraphicsDevice, Host
 from gpu_matrix.journal.history import Run
-from gpu_matrix.journal.records import FORMAT, End, Header
+from gpu_matrix.journal.records import FORMAT, Header
 from gpu_matrix.journal.results import Result
+from gpu_matrix.judge.next_step import next_steps
 from gpu_matrix.judge.verdict import judge
+from gpu_matrix.plan.cell import Cell
 from gpu_matrix.plan.planner import Choices, make_plan
 
 
@@ -41,20 +44,31 @@ def plan(host, choices=None, **keys):
     return make_plan(config, host, choices or Choices(), lambda mask, order: tuple(host.resolve(mask, order)))
 
 
-def play(host, behave, **keys):
-    """Runs a plan and its follow-ups. `behave` gives a cell's Result fields, or whether it passed."""
+def run_to_the_end(host, observe, **keys):
+    """Does what the judge asks until it is content. `observe` gives the record of a cell."""
     planned = plan(host, **keys)
     run = Run(Header(FORMAT, "", host, tuple(planned.policies), len(planned.cells), "", "", ("gpu-matrix", "run")))
-    cells = planned.cells
-    while cells:
-        for cell in cells:
-            did = behave(cell)
-            fields = did if isinstance(did, dict) else {"status": "passed" if did else "failed"}
-            run.add(cell)
-            run.add(Result(cell.id, **{"status": "passed", "seconds": 1} | fields))
-        cells = judge(run).follow_ups
-    run.add(End())
-    return run
+    for cell in planned.cells:
+        run.add(cell)
+    for rounds in itertools.count():
+        assert rounds < 100, "the judge never stops asking"
+        for step in next_steps(run, may_stray={"s"}):
+            run.add(step)
+            if isinstance(step, Cell):
+                run.add(observe(step))
+        if run.ended:
+            return run
+
+
+def play(host, behave, **keys):
+    """Runs a plan and its follow-ups. `behave` gives a cell's Result fields, or whether it passed."""
+
+    def observe(cell):
+        did = behave(cell)
+        fields = did if isinstance(did, dict) else {"status": "passed" if did else "failed"}
+        return Result(cell.id, **{"status": "passed", "seconds": 1} | fields)
+
+    return run_to_the_end(host, observe, **{"tests": "all"} | keys)
 
 
 def diagnoses(run):

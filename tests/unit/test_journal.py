@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gpu_matrix.errors import UsageError
 from gpu_matrix.journal.records import FORMAT, End
-from gpu_matrix.journal.results import Use
+from gpu_matrix.journal.results import StoredUse as Use
 from gpu_matrix.journal.store import FILE_NAME, encode, read_journal
 from gpu_matrix.judge.report import build_report
 from gpu_matrix.report import json_report, junit, markdown, page
@@ -66,8 +66,8 @@ def test_a_cell_id_cannot_name_another_file(read):
 
 
 def test_a_later_format_is_refused_by_name(read):
-    with pytest.raises(UsageError, match="format 3"):
-        read(WHOLE.replace(b'"format":2', b'"format":3'))
+    with pytest.raises(UsageError, match="format 4"):
+        read(WHOLE.replace(b'"format":3', b'"format":4'))
 
 
 @pytest.mark.parametrize("journal_format", range(1, FORMAT + 1))

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpu_matrix.hosts.model import form_of, mask_numbers
-from gpu_matrix.journal.results import Use
+from gpu_matrix.journal.results import StoredUse as Use
 from gpu_matrix.judge.verdict import judge
 from gpu_matrix.plan.cell import USUAL_FOLLOW_UPS
 from models import diagnoses, make_host, play
@@ -185,7 +185,8 @@ def test_a_missing_fact_is_never_the_same():
         EIGHT, lambda cell: {"facts": {"lanes": "x"} if cell.axes["MODE"] == "b" else {}}, same=["lanes"], **AXES
     )
     assert diagnoses(sometimes) == [("axis-dependent", "MODE")]
-    assert "no cell stated the fact 'lanes'" in judge(play(EIGHT, lambda cell: True, same=["lanes"])).problems[0]
+    [unchecked] = judge(play(EIGHT, lambda cell: True, same=["lanes"])).unchecked
+    assert "no cell stated the fact 'lanes'" in unchecked.reason
 
 
 def test_a_number_outside_its_tolerance_is_measured_again():

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from gpu_matrix.journal.results import Start, Use
+from gpu_matrix.journal.results import StoredStart as Start
+from gpu_matrix.journal.results import StoredUse as Use
 from gpu_matrix.judge.verdict import judge
 from models import make_host, play
 

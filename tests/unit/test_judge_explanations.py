@@ -7,9 +7,9 @@ import pytest
 from gpu_matrix.hosts.model import form_of, mask_numbers
 from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Ending, Observation, gather
-from gpu_matrix.judge.cell.quotes import cause_in
-from gpu_matrix.judge.cell.sites import origins
 from gpu_matrix.judge.finding import Finding
+from gpu_matrix.judge.ledger.quotes import cause_in
+from gpu_matrix.judge.ledger.sites import origins
 from gpu_matrix.judge.sessions import join_sessions
 from models import make_host
 from scripted import summary, verdict_of
@@ -43,7 +43,11 @@ def test_a_job_that_needs_more_gpus_is_told_how_many():
 
 
 def test_one_that_needs_every_gpu_is_told_to_count_with_cuda():
-    assert "Count devices with CUDA" in only_finding(passes_if(lambda cell: len(cell.gpus) == 8)).fix
+    def counts_with_nvml(turn):
+        turn.note(events.Touch, what="nvml")
+        assert turn.count == 8
+
+    assert "Count devices with CUDA" in only_finding(counts_with_nvml).fix
 
 
 def test_set_against_unset_is_not_spelling():

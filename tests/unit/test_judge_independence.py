@@ -207,19 +207,6 @@ def test_known_survives_another_test_being_first_to_use_a_fixture(name):
     assert [each.accepted for each in verdict.findings] == [True]
 
 
-def test_a_known_failure_that_stops_the_suite_is_no_pass():
-    tests = {"old": red, "later": default_device}
-    verdict = verdict_of(PAIR, tests, stop_at_first=True, needs=["graphics"], known=[{"test": "old", "reason": "why"}])
-    assert [each.accepted for each in verdict.findings] == [True]
-    assert "1 collected test never ran, such as later" in verdict.problems[0]
-    assert "the suite needs graphics" in verdict.problems[1]
-
-
-def test_events_that_were_lost_are_no_pass():
-    verdict = verdict_of(PAIR, {"t": lambda turn: turn.note(events.BlindSpot, reason="the disk was full")})
-    assert "not everything was watched: the disk was full" in verdict.problems[0]
-
-
 def test_a_loop_that_our_gap_cut_short_is_no_finding():
     def monitor(turn):
         turn.read(0)
@@ -228,7 +215,7 @@ def test_a_loop_that_our_gap_cut_short_is_no_finding():
 
     verdict = verdict_of(EIGHT, {"monitor": monitor, "parser": parses_integers})
     assert summary(verdict) == [("mask-dependent", "form", "parser")]
-    assert "nvmlDeviceGetSamples" in verdict.problems[0]
+    assert "nvmlDeviceGetSamples" in verdict.unchecked[0].reason
 
 
 def test_a_crash_under_one_mask_does_not_make_a_later_red_test_depend_on_it():
@@ -309,12 +296,12 @@ def test_the_first_user_of_a_gl_fixture_does_not_hide_a_later_ones_split(draws):
     assert [(each.kind, each.tests) for each in verdict.findings] == [("graphics-cuda-split", ["later"])] * draws
 
 
-def test_a_test_that_is_also_red_does_not_spoil_anothers_confirmation():
+def test_a_confirmation_names_the_test_that_still_fails():
     def also_red(turn):
         turn.render(0)
         red(turn)
 
     run = play_suite(EIGHT, {"gl": default_device, "also_red": also_red})
     graphics, always = judge(run).findings
-    assert graphics.explanation[-1].endswith("it passes.")
+    assert graphics.explanation[-1].endswith("it renders on the right GPU, but also_red does not pass.")
     assert f"in every cell that ran it ({run.header.cell_count})" in always.explanation[0]

@@ -8,7 +8,7 @@ import pytest
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.journal.events import GraphicsContext
 from gpu_matrix.journal.observation import Ending, Observation, gather
-from gpu_matrix.judge.cell.uses import gpu_activity
+from gpu_matrix.judge.ledger.reading import read_column
 from gpu_matrix.run.process_lists import ProcessLists
 from models import make_host, plan
 from support import wait_until
@@ -41,5 +41,5 @@ def test_a_vulkan_process_is_placed_by_nvmls_lists(tmp_path, pid, gpu):
     with lists.polled():
         listings = wait_until(lambda: lists.listings([context], since=0))
         assert lists.listings([], since=0) == []
-    uses = gpu_activity(HOST, cell, Observation(cell.id, 1, Ending(0), gather([context, *listings]))).uses
+    uses = read_column(HOST, cell, Observation(cell.id, 1, Ending(0), gather([context, *listings]))).uses
     assert [(use.api, use.uuid) for use in uses] == [("vulkan", HOST.gpus[gpu].uuid)]

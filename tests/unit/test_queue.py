@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gpu_matrix.run.queue import Demand, Job, Queue
 
 demands = st.builds(
-    Demand, st.frozensets(st.sampled_from("abcd")), st.integers(1, 3), st.sampled_from([None, "serial"])
+    Demand, st.frozensets(st.sampled_from("abcd")), st.integers(1, 3), st.sampled_from(["", "shipped"]), st.booleans()
 )
 
 
@@ -32,7 +32,8 @@ def test_every_job_starts_once_and_no_gpu_is_overbooked(jobs):
     steps = list(simulate(jobs))
     assert Counter(job for _, job, _ in steps) == Counter(jobs)
     for *_, running in steps:
-        assert sum(job.demand.serial_suite is not None for job in running) <= 1
+        rooms = Counter(job.demand.room for job in running)
+        assert all(rooms[job.demand.room] == 1 for job in running if job.demand.is_alone)
         assert all(sum(1 / job.demand.share for job in running if gpu in job.demand.gpus) < 1.001 for gpu in "abcd")
 
 

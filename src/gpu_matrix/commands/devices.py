@@ -10,7 +10,8 @@ from gpu_matrix.options import DevicesOptions
 from gpu_matrix.report.json_report import host_json
 from gpu_matrix.report.terminal import columns, say
 from gpu_matrix.report.text import describe_host
-from gpu_matrix.vocabulary.terms import API_NAMES, GraphicsApi
+from gpu_matrix.vocabulary.apis import APIS
+from gpu_matrix.vocabulary.terms import GraphicsApi
 
 HEADINGS = ["UUID", "name", "NVML", "minor", "CUDA", "EGL", "Vulkan", "your ordinal"]
 FIRST_NUMBER_COLUMN = HEADINGS.index("NVML")
@@ -62,7 +63,7 @@ def _print_lists(host: Host) -> None:
     for api, devices in host.graphics.items():
         for index, device in enumerate(devices):
             if device.uuid is None:
-                known = {"name": "software or not NVIDIA", API_NAMES[api]: str(index)}
+                known = {"name": "software or not NVIDIA", APIS[api].name: str(index)}
                 rows.append([known.get(heading, ABSENT) for heading in HEADINGS])
     say(describe_host(host), "bold")
     say("\n".join(columns([HEADINGS, *rows])))

@@ -8,11 +8,11 @@ from dataclasses import replace
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import HostError, UsageError
 from gpu_matrix.hosts.access import HostAccess
-from gpu_matrix.judge.neighbours import confined, pinned
 from gpu_matrix.options import ExecOptions, Planning, are_pytest_arguments
 from gpu_matrix.others.renderers import EVERY_SELECTOR
 from gpu_matrix.pipeline.planning import find_host, plan_cells, read_config
 from gpu_matrix.plan.cell import Cell
+from gpu_matrix.plan.variations import confined, pinned
 from gpu_matrix.run.cancellation import SIGNALS, Cancellation
 from gpu_matrix.run.environments import Installer
 from gpu_matrix.run.harnesses import harness_for
@@ -37,12 +37,12 @@ def _read_config(options: ExecOptions, cell_id: str, *, has_command: bool) -> Co
 
 
 def _cell_named(cell_id: str, planning: Planning, config: Config, access: HostAccess) -> Cell:
-    """Returns a cell that a plan could have, or a follow-up that repeats, pins or confines one."""
+    """Returns a cell that a plan could have, or a follow-up that finishes, repeats, pins or confines one."""
     try:
         [cell] = plan_cells(replace(planning, cells=(cell_id,)), config, access).cells
     except UsageError:
         parent_id, _, change = cell_id.rpartition(".")
-        if not re.fullmatch(r"again-[0-9]+|pinned|confined", change):
+        if not re.fullmatch(r"again-[0-9]+|rest|whole|pinned|confined", change):
             raise
         cell = _cell_named(parent_id, planning, config, access)
         if change == "pinned" and cell.gpus:

@@ -19,10 +19,8 @@ from gpu_matrix.journal.observation import Ending, Observation, gather
 from gpu_matrix.journal.records import End, Record
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import Journal
-from gpu_matrix.judge.finding import SeenUse
 from gpu_matrix.judge.report import build_report
-from gpu_matrix.judge.single import uses_seen
-from gpu_matrix.judge.verdict import PLACEMENT_KINDS
+from gpu_matrix.judge.single import SeenUse, uses_seen
 from gpu_matrix.options import RunOptions, WatchOptions
 from gpu_matrix.pipeline.planning import read_config
 from gpu_matrix.plan.cell import SuitePolicy
@@ -39,6 +37,7 @@ from gpu_matrix.run.header import make_header
 from gpu_matrix.run.launcher import Invocation, Launch, Launcher
 from gpu_matrix.run.lease import Leases
 from gpu_matrix.site.variables import EVENTS, TEST
+from gpu_matrix.vocabulary.kinds import KINDS
 
 SUITE = "command"
 CELL = f"{SUITE}.control"
@@ -140,7 +139,7 @@ def _watch(options: WatchOptions) -> int:
     for record in records:
         history.add(record)
     report = build_report(history)
-    findings = [finding for _, finding in report.findings if finding.kind in PLACEMENT_KINDS]
+    findings = [finding for _, finding in report.findings if KINDS[finding.kind].evidence == "placement"]
     uses = uses_seen(host, launch.cell, observation)
     print_uses(host, uses, watcher.digest.processes)
     if watcher.digest.has_overflowed:

@@ -52,6 +52,12 @@ class Config:
         """Return how many of the suite's cells may use a GPU at once."""
         return suite.share or self.matrix.share
 
+    def runs_side_by_side(self, suite: Suite, jobs: int | None) -> bool:
+        """Return whether the suite's cells may run while others do. All of a project's work in the same folder."""
+        if suite.serial is not None:
+            return not suite.serial
+        return bool(suite.shipped) or self.share_of(suite) > 1 or (jobs or 1) > 1
+
     def choose(self, names: Sequence[str], *, everything: bool = False) -> "Config":
         """Choose the named suites. With no names, choose the default ones, or everything."""
         suites = self.matrix.suites

@@ -74,10 +74,10 @@ Fraction = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_fraction, json_s
 
 
 class Known(Model):
-    """An accepted finding. Each key that is given must match."""
+    """An accepted finding, or a test that is accepted as unchecked. Each key that is given must match."""
 
     reason: Annotated[Text, Field(min_length=1)]
-    kind: Kind | None = None
+    kind: Literal[Kind, "unchecked"] | None = None
     test: Text | None = None
     """A test's id, a part of it such as its name or file, or a pattern with *."""
     axis: Text | None = None
@@ -132,7 +132,7 @@ class Suite(Model):
     """Mask spellings."""
     strategy: Strategy = "quick"
     tests: Tests | None = None
-    """What masked cells run: the tests that a mask can affect, or all. By default gpu under quick, otherwise all."""
+    """What cells run after the hardest: the tests that need them, or all. By default gpu under quick, else all."""
     follow_ups: Annotated[int, Field(ge=0)] | None = None
     """The most cells that may be added to explain findings."""
     samples: Count = 8
@@ -153,16 +153,16 @@ class Suite(Model):
     """A cell that made no graphics or CUDA context is not-exercised. With no real GPU, hardware is not-covered."""
     max_cuda_contexts: Count | None = None
     """On how many GPUs one process may have a CUDA context."""
-    serial: bool = False
-    """One cell at a time."""
+    serial: bool | None = None
+    """One cell at a time. By default true, unless `share` or --jobs asks for more or the suite is a shipped one."""
     share: Count | None = None
     """How many cells may use a GPU at once."""
     allow_outside: bool = False
     """Carry on after a context lands on a GPU outside the allocation."""
     expect: Kind | None = None
     """A canary: this finding must appear where the host can expose it."""
-    timeout: Annotated[Seconds, Field(gt=0)] = 600
-    """Per cell."""
+    timeout: Annotated[Seconds, Field(gt=0)] | None = None
+    """Per cell. By default, a cell is stopped when it has finished no test for ten minutes."""
     known: Listed[Known] = ()
 
     @model_validator(mode="before")

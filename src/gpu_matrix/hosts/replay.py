@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -11,7 +11,7 @@ from gpu_matrix.config.profile import BUILT_IN, Profile, load_profile
 from gpu_matrix.errors import UsageError, suggest
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.hosts.snapshot import profile_data
-from gpu_matrix.vocabulary.terms import GRAPHICS_APIS, ORDERS
+from gpu_matrix.vocabulary.terms import ORDERS, GraphicsApi
 
 REPORT_FILE = "report.json"
 RUNNER_MARK = "#"
@@ -86,7 +86,7 @@ def _host(described: Any) -> Host:
     in_cuda = [gpu for gpu in described["gpus"] if gpu["cuda_index"] is not None]
     listed = [gpu["uuid"] for gpu in sorted(in_cuda, key=lambda gpu: gpu["cuda_index"])]
     lists = {
-        "graphics": {api: described[api] for api in GRAPHICS_APIS if api in described},
+        "graphics": {api: described[api] for api in get_args(GraphicsApi) if api in described},
         "cuda": dict.fromkeys(ORDERS, listed),
     }
     return TypeAdapter(Host).validate_python(described | lists)

@@ -143,11 +143,13 @@ class DriverFileAccess(ProcessEvent):
 
 @dataclass(slots=True, kw_only=True)
 class Touch(ProcessEvent):
-    """A test or scope did something that a mask can affect. Only a cell that is learning looks out for this."""
+    """A test or scope did something that a mask can affect."""
 
     event: Literal["touch"] = "touch"
     what: str | None = None
     """`mask`, `cuda`, `nvml`, `graphics` or `transport` (MPI, UCX or NCCL)."""
+    may_be_shared: bool = False
+    """Python read the mask outside a test's own function, so other tests may be given what it read."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -209,6 +211,10 @@ class SessionStart(ProcessEvent):
 
     event: Literal["pytest"] = "pytest"
     runner: str = "pytest"
+    launchers: tuple[int, ...] = ()
+    """Its own process and those above it in the cell. Any of them may have been another program before an exec."""
+    is_the_command: bool = True
+    """False if a script or a tool started it, which may have more to do once the tests have passed."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -228,6 +234,8 @@ class TestsSelected(ProcessEvent):
     tests: tuple[str, ...]
     left_out: int = 0
     """How many more it would have run, but for gpu-matrix's selection."""
+    found: tuple[str, ...] = ()
+    """Those of the names given with --test that match some test."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -262,6 +270,7 @@ class TestFinished(ProcessEvent):
     facts: tuple[tuple[str, str], ...] = ()
     fixtures: tuple[str, ...] = ()
     """The scopes (`fixture:ID`) of the shared fixtures that it used."""
+    seconds: float = 0
 
 
 @dataclass(slots=True, kw_only=True)

@@ -15,12 +15,10 @@ class Run:
     header: Header
     cells: dict[str, Cell] = field(default_factory=dict)
     finished: dict[str, Observation | Result] = field(default_factory=dict)
-    """By cell id. `judge.results.result_of` gives a result for either."""
+    """By cell id."""
     outdated: set[str] = field(default_factory=set)
     """The finished cells that ran before the code under test was changed."""
     ended: bool = False
-    weighed: dict[str, Result] = field(default_factory=dict, compare=False, repr=False)
-    """The judge's cache of results, since it judges a run again after each round of follow-ups."""
 
     @property
     def complete(self) -> bool:
@@ -38,7 +36,6 @@ class Run:
             self._forget(record)
         elif not isinstance(record, End) and record.cell in self.cells:
             self.finished[record.cell] = record
-            self.weighed.pop(record.cell, None)
 
     def _forget(self, record: Forget) -> None:
         self.header = replace(self.header, sources=record.sources or self.header.sources)
@@ -46,7 +43,6 @@ class Run:
         self.outdated -= set(record.cells)
         for cell_id in self.cells.keys() & set(record.cells):
             self.finished.pop(cell_id, None)
-            self.weighed.pop(cell_id, None)
             if self.cells[cell_id].follow_up:
                 del self.cells[cell_id]
 

@@ -28,6 +28,8 @@ class Ending:
     """The limit in seconds, if the command was stopped at it."""
     last_output: str = ""
     """The end of the log, for a command that failed."""
+    is_our_limit: bool = False
+    """The user gave no timeout. Ours is on the time since the last test finished."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Observation:
     """The Python that ran the command, if that is known."""
     real_slot: int | None = None
     """Where the real GPU stood among decoys."""
+    overlapped: bool = False
+    """Another cell of the user's suites ran at the same time."""
 
 
 @functools.cache

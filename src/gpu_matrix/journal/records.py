@@ -8,7 +8,7 @@ from gpu_matrix.journal.results import Result
 from gpu_matrix.plan.cell import Cell, SuitePolicy
 from gpu_matrix.vocabulary.terms import Kind, Rule
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class Header:
     """The folder that cells run in, to which the lines of findings are relative."""
     workspace: str | None = None
     """The root of the repository, on GitHub."""
+    only_tests: tuple[str, ...] = ()
+    """The names that were given with --test."""
 
     @property
     def merged(self) -> bool:

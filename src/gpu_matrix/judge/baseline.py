@@ -6,8 +6,9 @@ from gpu_matrix.hosts.model import SHORT_UUID_LENGTH, Host
 from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.records import Baseline, EarlierFinding
 from gpu_matrix.judge.finding import Finding
-from gpu_matrix.judge.results import result_of
-from gpu_matrix.vocabulary.terms import API_NAMES, TESTED, Uuid
+from gpu_matrix.judge.verdict import Verdict
+from gpu_matrix.vocabulary.apis import APIS
+from gpu_matrix.vocabulary.terms import Uuid
 
 
 def _as_text(uuids: Iterable[Uuid | None]) -> str:
@@ -18,7 +19,7 @@ def describe_host(host: Host) -> dict[str, str]:
     """Returns what a later run compares its host with."""
     described = {"mode": host.mode, "driver": host.driver}
     for api in host.listed_apis:
-        described[f"{API_NAMES[api]} list"] = _as_text(host.devices(api))
+        described[f"{APIS[api].name} list"] = _as_text(host.devices(api))
     if host.real_uuid:
         described["real GPU"] = host.real_uuid
     return described
@@ -48,22 +49,14 @@ def _is_same(earlier: EarlierFinding, finding: Finding) -> bool:
     )
 
 
-def _suites_tested_whole(run: Run) -> set[str]:
-    if run.header.chosen_cells or run.header.chosen_tests:
-        return set()
-    names = {policy.name: policy.group or policy.name for policy in run.header.suites}
-    planned = [cell for cell in run.cells.values() if not cell.follow_up]
-    idle = {names[cell.suite] for cell in planned if result_of(run, cell).status not in TESTED}
-    return {names[cell.suite] for cell in planned} - idle
-
-
-def compare(run: Run, findings: list[Finding], baseline: Baseline) -> list[EarlierFinding]:
+def compare(run: Run, verdict: Verdict, baseline: Baseline) -> list[EarlierFinding]:
     """Marks each finding new or unchanged, and returns those that are fixed."""
+    findings = verdict.findings
     earlier = [each for each in baseline.findings if each.runner == run.header.runner]
     for finding in findings:
         finding.change = "unchanged" if any(_is_same(each, finding) for each in earlier) else "new"
     # A finding is not fixed by a suite that did not run.
-    tested = _suites_tested_whole(run)
+    tested = verdict.whole_suites
     return [
         each for each in earlier if each.suite in tested and not any(_is_same(each, finding) for finding in findings)
     ]

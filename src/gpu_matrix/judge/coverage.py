@@ -1,124 +1,184 @@
-"""Accounts for what a suite did not test. A problem makes exit code 3, and a note does not."""
+"""Which rows are missing, or have gaps? Each such test gets a cell that may settle it, or else is unchecked."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from gpu_matrix.judge.acceptance import KnownEntries
-from gpu_matrix.judge.dependence.facts import never_stated
-from gpu_matrix.judge.finding import Finding
-from gpu_matrix.judge.model import CellResult, SuiteRun
-from gpu_matrix.judge.phrases import function_of
-from gpu_matrix.vocabulary.terms import API_NAMES, FAILURES, Kind, Status
+from gpu_matrix.judge.follow_ups import Asker, Request, can_run_alone, whole_rerun
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row, Width
+from gpu_matrix.others.runners import function_of
+from gpu_matrix.plan.variations import Variations, repeat
+from gpu_matrix.vocabulary.terms import Work
 from gpu_matrix.vocabulary.wording import counted, some
 
-
-def _cells_are(count: int, status: Status, reason: str) -> str:
-    return f"{counted(count, 'cell')} {'is' if count == 1 else 'are'} {status}: {reason}"
-
-
-def _statuses(finished: Sequence[CellResult]) -> Counter[tuple[Status, str]]:
-    return Counter((ran.result.status, ran.result.reason) for ran in finished)
+FIRST_FORMAT_WITH_A_HARDEST_CELL = 3
+_DID: dict[Work, str] = {"graphics": "rendered", "cuda": "used CUDA", "nvml": "read a GPU through NVML"}
 
 
-def _gaps_in_failed_cells(suite: SuiteRun, findings: Sequence[Finding], *, accepted: bool) -> Iterator[str]:
-    """A failure that `known` accepts must not make a cell pass that did not test all that it should."""
-    failing = {cell_id for finding in findings if not finding.accepted for cell_id in finding.cells}
-    cells = [ran for ran in suite.planned if (ran.cell.id not in failing) == accepted]
-    for gap, count in Counter(gap for ran in cells for gap in ran.result.gaps).items():
-        yield f"in {counted(count, 'cell')} that failed, {gap}"
+@dataclass
+class Coverage:
+    """What is left to check in one suite."""
+
+    unchecked: dict[str, dict[str, list[str]]] = field(default_factory=lambda: defaultdict(dict))
+    """By test and then by reason, the ids of the cells."""
+    requests: list[Request] = field(default_factory=list)
+    needs: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """By what they need, the tests that skip under every planned mask."""
+
+    def add(self, test: str, reason: str, columns: Sequence[Column]) -> None:
+        cells = self.unchecked[test].setdefault(reason, [])
+        cells += dict.fromkeys(each.origin.cell.id for each in columns if each.origin.cell.id not in cells)
+
+    @property
+    def notes(self) -> Iterator[str]:
+        for need, tests in self.needs.items():
+            yield f"{counted(len(tests), 'test')} never ran under any planned mask: {some(tests)}: {need}"
 
 
-def problems(suite: SuiteRun, finished: Sequence[CellResult], findings: Sequence[Finding]) -> Iterator[str]:
-    """`finished` are the planned cells that have a result, whether or not they ran."""
-    for (status, reason), count in _statuses(finished).items():
-        if status not in ("passed", "not-covered") and status not in FAILURES:
-            yield _cells_are(count, status, reason)
-    yield from _gaps_in_failed_cells(suite, findings, accepted=True)
-    for fact in never_stated(suite):
-        yield f"no cell stated the fact {fact!r}, so it could not be compared"
+def _why_never_reached(row: Row) -> str:
+    column = row.column
+    if column.out_of_time:
+        return f"its cell ran out of time after {column.out_of_time:g} s. Raise `timeout`"
+    stopper = next((each for each in reversed(column.rows.values()) if each.test and each.outcome == "failed"), None)
+    cause = f"{stopper.test} failed" if stopper else column.rows[COMMAND].message or "its runner stopped"
+    return f"it never ran to its end, because {cause}" if row.test == COMMAND else f"it never ran, because {cause}"
 
 
-def context_counts(suite: SuiteRun) -> dict[str, int]:
-    """Returns how many graphics and CUDA contexts the planned cells made."""
-    uses = [use for ran in suite.planned for use in ran.result.uses]
-    return {"graphics": sum(use.is_graphics for use in uses), "cuda": sum(use.api == "cuda" for use in uses)}
+def _reasons(row: Row) -> list[str]:
+    """Returns why a planned row leaves its test unchecked. A host's limit on some cells is no fault of the run."""
+    if row.state == "never-reached":
+        return [_why_never_reached(row)]
+    if row.state == "set-aside":
+        return ["it needs tests that were left out. Give the suite `tests: all`"]
+    return [gap.reason for gap in row.gaps if gap.status != "not-covered"]
 
 
-def _unchecked_apis(suite: SuiteRun) -> Iterator[str]:
-    host = suite.host
-    results = [ran.result for ran in suite.cells]
-    for api in sorted({api for result in results for api in result.unwatched}):
-        if host.lists_real_processes:
-            yield f"its {API_NAMES[api]} contexts were watched only through NVML's process lists, which miss short ones"
-        else:
-            yield f"its {API_NAMES[api]} contexts were not watched"
-    for api in sorted({api for result in results for api in result.elsewhere}):
-        if host.reaches_real_drivers or api in host.graphics:
-            yield f"{API_NAMES[api]} contexts on software or on another maker's GPU were not checked"
-        else:
-            yield f"its {API_NAMES[api]} contexts were not checked, because {API_NAMES[api]} is not simulated here"
-    if not host.gpus_are_distinct:
-        for used in sorted({use.api for result in results for use in result.uses}):
-            if not host.devices(used):
-                yield f"{API_NAMES[used]} has no decoys, so a wrong choice of GPU shows here only under the empty mask"
+def _rest_of(ledger: Ledger, alike: list[Column], owed: list[Row]) -> list[Request]:
+    """Asks for a cell that runs what an earlier test kept from being checked, without the tests that have run."""
+    first, last = alike[0], alike[-1]
+    rests = [column for column in alike if column.cell.purpose == "rest"]
+    wanted = {row.test for row in owed if row.state == "never-reached"}
+    if not rests:
+        wanted |= {row.test for row in owed if row.gaps and all(gap.is_inherited for gap in row.gaps)}
+    has_come_further = any(row.outcome for row in last.rows.values() if row.test != COMMAND)
+    is_worth_trying = has_come_further if rests else len(first.rows) > 1
+    if not wanted or not is_worth_trying or last.out_of_time or len(rests) >= ledger.policy.follow_ups:
+        return []
+    leave_out = tuple(test for test in (*ledger.tests, COMMAND) if test not in wanted)
+    why = "what another test kept from being checked"
+    cell = replace(first.cell, id=f"{first.cell.id}.rest", purpose="rest", parent=first.cell.id, why=why)
+    return [Request(replace(cell, leave_out=leave_out, whole=False), tuple(wanted))]
 
 
-def _only_in_the_control(suite: SuiteRun) -> list[str]:
-    """Returns tests that touched the mask or a GPU in the control, and that no masked cell so much as collected."""
-    masked = [ran.result for ran in suite.planned if not ran.cell.control and ran.cell.gpus]
-    if not masked or any(result.gaps or result.skipped_files or not result.tests for result in masked):
-        return []  # those have been told already
-    # A test may have a case for each visible GPU.
-    collected = {function_of(test) for result in masked for test in result.tests}
-    touching = suite.tests & {test for tests in suite.callers.values() for test in tests}
-    return sorted(test for test in touching if function_of(test) not in collected)
+def _cover_planned_cell(ledger: Ledger, alike: list[Column], coverage: Coverage) -> None:
+    """`alike` is a planned cell, and then those that ran the rest or the whole of it."""
+    first = alike[0]
+    named = [test for column in alike for test, row in column.rows.items() if not row.is_checked]
+    owed = []
+    for test in dict.fromkeys([*named, *ledger.tests] if first.was_cut_short else named):
+        rows = [row for column in alike if (row := column.row(test)).state != "left-out"]
+        if rows and not any(row.is_checked or row.state == "absent" for row in rows):
+            owed.append(next((row for row in reversed(rows) if row.state == "ran"), rows[-1]))
+    rest = _rest_of(ledger, alike, owed)
+    coverage.requests += rest
+    for row in owed:
+        for reason in _reasons(row):
+            coverage.add(row.test, reason, [first])
+        was_stopped_in_a_part = row.state == "never-reached" and first.width < Width.WHOLE and not first.out_of_time
+        if row.state == "set-aside" or (was_stopped_in_a_part and not rest and ledger.policy.follow_ups):
+            coverage.requests += whole_rerun(ledger, first, row.test)
 
 
-def notes(suite: SuiteRun, finished: Sequence[CellResult], findings: Sequence[Finding]) -> Iterator[str]:
-    """Yields what else a reader should know of the suite's cells."""
-    for (status, reason), count in _statuses(finished).items():
-        if status == "not-covered":
-            yield _cells_are(count, status, reason)
-    yield from _gaps_in_failed_cells(suite, findings, accepted=False)
-    if suite.cells and not any(context_counts(suite).values()):
-        yield (
-            "warning: no GL or CUDA context was seen, so no device choice was checked. "
-            "A program inside a container that the suite starts is not watched."
-        )
-    if left_out := tests_left_out(suite):
-        yield (
-            f"masked cells left out {counted(left_out, 'test')} that did not touch the mask or a GPU in the control. "
-            "`--tests all` runs them too"
-        )
-    if missing := _only_in_the_control(suite):
-        yield (
-            f"{counted(len(missing), 'test')} never ran under any planned mask: {some(missing)}: "
-            "not collected there, or deselected by the suite's own options or hooks"
-        )
-    yield from _unchecked_apis(suite)
-    yield from dict.fromkeys(remark for ran in suite.planned for remark in ran.result.remarks)
+def _has_run(row: Row) -> bool:
+    return row.counts and row.outcome != "skipped"
 
 
-def tests_left_out(suite: SuiteRun) -> int:
-    """Returns how many tests the masked cells did not run."""
-    return max((ran.result.left_out for ran in suite.planned), default=0)
+class _NeverMasked:
+    """Finds the tests that did something in the control, and under no mask."""
+
+    def __init__(self, ledger: Ledger, coverage: Coverage, *, has_masks: bool) -> None:
+        self._ledger = ledger
+        self._coverage = coverage
+        self._has_masks = has_masks
+        masked = [column for column in ledger.planned if column.is_masked]
+        self._hardest = next((column for column in masked if column.cell.hardest), masked[0] if masked else None)
+        in_the_control = {test for column in ledger.planned if not column.is_masked for test in column.rows}
+        # Where a case is named after the mask or a GPU, each cell has other cases in its place.
+        self._renamed = {function_of(test) for test in ledger.tests if test not in in_the_control}
+
+    def check(self, test: str) -> None:
+        rows = [row for row in self._ledger.rows_of(test) if row.column.cell.gpus]
+        masked = [row for row in rows if row.column.is_masked or not self._has_masks]
+        checked = [row for row in masked if _has_run(row) and row.is_checked]
+        unmasked = [row for row in rows if row not in masked and _has_run(row) and not row.column.cell.corrected]
+        if test in self._coverage.unchecked:
+            return
+        if not checked and (limited := [row for row in masked if row.gaps]):
+            self._coverage.add(test, limited[0].gaps[0].reason, [row.column for row in limited])
+        elif any(row.column.is_planned for row in checked):
+            self._check_work(test, unmasked, checked)
+        elif test != COMMAND or not self._ledger.tests:
+            self._check_run(test, [*checked, *unmasked], masked)
+
+    def _ask_for_size(self, test: str, size: int) -> None:
+        if self._hardest:
+            cells = Variations(self._ledger.host, self._ledger.policy, self._hardest.cell).hardest_of_size(size)
+            self._coverage.requests += Asker(self._ledger, [test]).once_each(cells)
+
+    def _check_run(self, test: str, ran: list[Row], masked: list[Row]) -> None:
+        skips = [row for row in masked if row.counts and row.outcome == "skipped"]
+        if not ran:
+            if skips and self._has_masks:
+                self._coverage.needs[self._need_of(skips[0])].append(test)
+            return
+        if not skips and function_of(test) in self._renamed and function_of(test) != test:
+            return
+        enough = min(len(row.column.cell.gpus) for row in ran)
+        too_few = max((len(row.column.cell.gpus) for row in skips), default=enough - 1)
+        # The fewer GPUs it is given, the more are hidden, and the more faults can show.
+        self._ask_for_size(test, (too_few + enough) // 2 if too_few + 1 < enough else enough)
+        if not any(row.column.is_masked for row in ran):
+            reason = f"it skips under every mask ({skips[0].message})" if skips else "it ran only in the control"
+            self._coverage.add(test, reason, [row.column for row in masked if row.column.is_planned])
+        elif skips:
+            self._coverage.needs[f"needs `gpus: [{enough}]`"].append(test)
+
+    def _need_of(self, skip: Row) -> str:
+        if size := skip.gpus_needed:
+            return f"needs `gpus: [{size}]` and a host with {counted(size, 'GPU')}"
+        return f"skipped in every cell ({skip.message.removeprefix('Skipped: ')})"
+
+    def _check_work(self, test: str, unmasked: list[Row], checked: list[Row]) -> None:
+        """A test may do its work only once, as when the control leaves a file that later cells find."""
+        if any(row.outcome != "passed" for row in checked):
+            return
+        for work, did in _DID.items():
+            control = next((row.column for row in unmasked if row.has_used(work)), None)
+            if not control or any(row.has_used(work, surveys=True) for row in checked):
+                continue
+            if work == "cuda" and any(row.has_touched(work) for row in checked):
+                continue  # a process has one context on each GPU, whichever test made it
+            reason = f"it {did} only in the control. Does that leave a file behind, which later cells find?"
+            self._coverage.add(test, reason, [row.column for row in checked if row.column.is_planned])
+            self._ask_for_size(test, len(control.cell.gpus))
+            # In a cell of its own, no other test can make a shared context first.
+            was_first = (not any(use.work == work for use in row.column.uses) for row in checked)
+            if self._hardest and can_run_alone(self._ledger, [test]) and not any(was_first):
+                alone = replace(repeat(self._hardest.cell), tests=(test,), leave_out=(), whole=False)
+                self._coverage.requests.append(Request(alone, (test,)))
 
 
-def stale_entries(suite: SuiteRun, known: Sequence[KnownEntries]) -> Iterator[str]:
-    """Yields a note for each `known` entry that matched nothing in any session of a suite."""
-    for entry in suite.policy.known:
-        if not any(entry in entries.matched for entries in known):
-            keys = ", ".join(f"{key}: {value}" for key, value in entry.model_dump(exclude_none=True).items())
-            yield f"a known entry no longer matches any finding here ({keys})"
-
-
-def can_expose(kind: Kind, suite: SuiteRun) -> bool:
-    """Returns whether the suite's cells on this host could show a kind of finding."""
-    cells = [ran.cell for ran in suite.cells]
-    if kind.endswith("-on-hidden-gpu"):
-        hiding = [cell for cell in cells if not cell.bare and set(suite.host.allocation) - set(cell.gpus)]
-        # Only graphics goes on working when CUDA has no device at all.
-        return any(cell.gpus or kind == "graphics-on-hidden-gpu" for cell in hiding)
-    if kind in ("graphics-cuda-split", "stray-cuda-context", "mask-set-too-late"):
-        return any(len(cell.gpus) > 1 for cell in cells)
-    return kind != "graphics-on-software" or None in suite.host.devices("egl")
+def weigh_coverage(ledger: Ledger, *, has_masks: bool) -> Coverage:
+    """`has_masks` says whether the plan has a masked cell that this host can run."""
+    coverage = Coverage()
+    by_origin: dict[Column, list[Column]] = defaultdict(list)
+    for column in ledger.planned:
+        by_origin[column.origin].append(column)
+    for alike in by_origin.values():
+        _cover_planned_cell(ledger, alike, coverage)
+    # Earlier releases ran under a mask only the tests that they had chosen, and their verdicts stand.
+    if ledger.journal_format >= FIRST_FORMAT_WITH_A_HARDEST_CELL:
+        never_masked = _NeverMasked(ledger, coverage, has_masks=has_masks)
+        for test in dict.fromkeys([*ledger.tests, *ledger.skipped_at_import, COMMAND]):
+            never_masked.check(test)
+    return coverage

@@ -1,9 +1,9 @@
-"""A finding: one cause, with its words."""
+"""What the judge reports: findings, and tests that went unchecked."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from gpu_matrix.vocabulary.terms import Api, Kind, Rule, Uuid
+from gpu_matrix.vocabulary.terms import Kind, Rule
 
 MOST_TESTS_TO_REPRODUCE = 10
 
@@ -54,12 +54,13 @@ class Finding:
         return "; ".join(places)
 
 
-class SeenUse(NamedTuple):
-    """A use of a GPU, as a person would tell it from others."""
+@dataclass
+class Unchecked:
+    """A test of which the run cannot say that it is sound."""
 
-    program: str
-    api: Api
-    uuid: Uuid | None
-    site: str | None
-    kind: Kind | None
-    """None for a use in the right place."""
+    suite: str
+    test: str | None
+    """None for a whole command."""
+    reason: str
+    cells: list[str]
+    known_reason: str | None = None

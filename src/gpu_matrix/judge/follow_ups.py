@@ -1,67 +1,133 @@
-"""Turns findings' requests into follow-up cells, within the suite's bound."""
+"""Requests for more cells, and their joining into as few cells as will do."""
 
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from gpu_matrix.judge.model import CellResult, Request, conditions
-from gpu_matrix.judge.neighbours import repeat
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Width, conditions
 from gpu_matrix.plan.cell import Cell
+from gpu_matrix.plan.variations import repeat
+
+MOST_WHOLE_RERUNS = 3
+"""Of one cell. It takes more than one only if the tests that it is for stop each other."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A cell that is wanted for some tests."""
+
+    cell: Cell
+    tests: tuple[str, ...]
+    turn: int = 0
+    """Tells apart several repeats that are wanted at once."""
+    can_wait: bool = False
+    """Its tests look flaky, so it runs only with what the others leave of the suite's follow-ups."""
+
+
+def can_run_alone(ledger: Ledger, tests: Iterable[str]) -> bool:
+    """Returns whether a runner can be told to run just these, and they are not known to need others."""
+    return all(test in ledger.tests and test not in ledger.least_width for test in tests)
 
 
 class Asker:
     """Asks for follow-ups on behalf of some tests, and never for one that they have had."""
 
-    def __init__(self, tried: Iterable[CellResult], tests: Sequence[str], *, can_wait: bool = False) -> None:
-        """`tried` are the cells that count as having run the tests. With no `tests`, whole cells are asked for."""
-        self._tests = tuple(tests)
+    def __init__(
+        self, ledger: Ledger, tests: Sequence[str], shown_in: Iterable[Column] = (), *, can_wait: bool = False
+    ) -> None:
+        """Tests that cannot run alone are given the narrowest selection among the cells that they were `shown_in`."""
+        self._tests = tuple(dict.fromkeys(tests))
         self._can_wait = can_wait
-        self._runs = Counter(ran.conditions for ran in tried)
+        self._is_alone = can_run_alone(ledger, self._tests)
+        self._part = next((column.cell for column in shown_in if column.width == Width.PART), None)
+        self._runs = Counter(column.conditions for column in ledger.columns if self._has_tried(column))
 
-    def repeats(self, ran: CellResult, count: int) -> list[Request]:
+    def _has_tried(self, column: Column) -> bool:
+        states = {column.row(test).state for test in self._tests}
+        if states == {"never-reached"}:  # it is worth trying again only if some other test was in the way
+            return not any(row.outcome for row in column.rows.values() if row.test != COMMAND)
+        return states.isdisjoint({"left-out", "set-aside"})
+
+    def leaves_out_some_of(self, column: Column) -> bool:
+        """Returns whether the follow-ups would run without some test that this cell had."""
+        return self._is_alone and len(self._tests) < len(column.rows) - 1
+
+    def repeats(self, column: Column, count: int) -> list[Request]:
         """Returns what is still needed for `count` repeats of a cell."""
-        if ran.result.status == "timed-out":
+        if any(column.row(test).failure == "timed-out" for test in self._tests):
             count = 1  # waiting out a hang again and again costs more than it tells
-        done = max(self._runs[ran.conditions] - 1, 0)
-        return [self._request(repeat(ran.cell), turn) for turn in range(count - done)]
+        done = max(self._runs[column.conditions] - 1, 0)
+        return [self._request(repeat(column.cell), turn) for turn in range(count - done)]
 
     def once_each(self, cells: Iterable[Cell]) -> list[Request]:
         """Returns requests for those of the cells whose conditions have not been tried."""
         return [self._request(cell) for cell in cells if not self._runs[conditions(cell)]]
 
-    def apart(self, cells: Iterable[Cell]) -> list[Request]:
-        """As `once_each`, for cells in which another test stopped the run before it came to these."""
-        return [replace(request, is_apart=True) for request in self.once_each(cells)]
-
     def _request(self, cell: Cell, turn: int = 0) -> Request:
-        return Request(replace(cell, tests=self._tests, control=False), turn, self._can_wait)
+        if self._is_alone:
+            cell = replace(cell, tests=self._tests, leave_out=(), whole=False)
+        else:
+            leave_out = tuple(test for test in self._part.leave_out if test not in self._tests) if self._part else ()
+            cell = replace(cell, tests=(), leave_out=leave_out, whole=not self._part)
+        return Request(cell, self._tests, turn, self._can_wait)
 
 
-def _joined(requests: list[Request]) -> Cell:
-    tests = dict.fromkeys(test for request in requests for test in request.cell.tests)
-    return replace(requests[0].cell, tests=tuple(tests))
+def whole_rerun(ledger: Ledger, column: Column, test: str) -> list[Request]:
+    """Asks for the whole suite under the conditions of a cell that ran a part of it, unless the test has had that."""
+    whole = [each for each in ledger.columns if each.conditions == column.conditions and each.width == Width.WHOLE]
+    if len(whole) >= MOST_WHOLE_RERUNS or any(each.row(test).state in ("ran", "absent") for each in whole):
+        return []
+    parent = column.origin.cell
+    why = "the whole suite, in case some tests need others that were left out"
+    cell = replace(column.cell, id=f"{parent.id}.whole", purpose="whole", parent=parent.id, why=why)
+    return [Request(replace(cell, tests=(), leave_out=(), whole=True), (test,))]
 
 
-def _with_free_id(cell: Cell, taken: Collection[str]) -> Cell:
+def _stoppers(ledger: Ledger) -> dict[str, None]:
+    """Returns the tests whose failure has kept something else from running."""
+    stopped = (each for each in ledger.columns if any(row.state == "never-reached" for row in each.rows.values()))
+    return {test: None for column in stopped for test, row in column.rows.items() if test and row.outcome == "failed"}
+
+
+def _joined(requests: Sequence[Request], stoppers: dict[str, None], taken: Collection[str]) -> Cell:
+    cell = replace(requests[0].cell, control=False, hardest=False)
+    tests = dict.fromkeys(test for request in requests for test in request.tests)
+    if cell.tests:
+        cell = replace(cell, tests=tuple(tests))
+    elif cell.purpose != "rest":
+        leave_out = dict.fromkeys(cell.leave_out) | stoppers
+        cell = replace(cell, leave_out=tuple(test for test in leave_out if test not in tests))
     if cell.id not in taken:
         return cell
     free_id = next(name for n in itertools.count(1) if (name := f"{cell.id}.again-{n}") not in taken)
-    if cell.purpose in ("pinned", "confined"):
-        return replace(cell, id=free_id)
-    return replace(cell, id=free_id, purpose="repeat", parent=cell.id)
+    if cell.purpose in ("neighbour", "reordered"):
+        return replace(cell, id=free_id, purpose="repeat", parent=cell.id)
+    return replace(cell, id=free_id)
 
 
-def schedule(requests: Iterable[Request], taken: Collection[str], room: int) -> list[Cell]:
-    """Returns at most `room` cells. Tests that want the same cell share it."""
+def explains_findings(cell: Cell) -> bool:
+    """Returns whether a cell counts against `follow_ups`. Those that finish the plan's own work do not."""
+    return cell.purpose not in ("planned", "rest", "whole")
+
+
+def schedule(ledger: Ledger, requests: Iterable[Request], taken: Collection[str], room: int) -> list[Cell]:
+    """Returns the cells, with at most `room` that explain findings. Tests that want the same cell share it."""
     by_cell: dict[object, list[Request]] = defaultdict(list)
+    stoppers = _stoppers(ledger)
+    crashers = {test for column in ledger.columns for test, row in column.rows.items() if test and row.failure}
     for request in requests:
-        by_cell[conditions(request.cell), request.turn, bool(request.cell.tests), request.is_apart].append(request)
-    pressing = [shared for shared in by_cell.values() if not all(request.can_wait for request in shared)]
+        cell = request.cell
+        # A test that takes its runner down shares a cell with no other's request.
+        apart = request.tests if cell.purpose != "rest" and not crashers.isdisjoint(request.tests) else ()
+        selection = bool(cell.tests), cell.whole, cell.purpose == "rest", apart
+        by_cell[conditions(cell), request.turn, explains_findings(cell), selection].append(request)
+    finishing = [shared for shared in by_cell.values() if not explains_findings(shared[0].cell)]
+    explaining = [shared for shared in by_cell.values() if explains_findings(shared[0].cell)]
+    pressing = [shared for shared in explaining if not all(request.can_wait for request in shared)]
     ids = set(taken)
     cells = []
-    for shared in (pressing or list(by_cell.values()))[: max(room, 0)]:
-        cell = _with_free_id(_joined(shared), ids)
-        ids.add(cell.id)
-        cells.append(cell)
+    for shared in [*finishing, *(pressing or explaining)[: max(room, 0)]]:
+        cells.append(_joined(shared, stoppers, ids))
+        ids.add(cells[-1].id)
     return cells

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gpu_matrix.others.runners import function_of, short_name
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.vocabulary.terms import MASK, ORDER
 from gpu_matrix.vocabulary.wording import counted
@@ -25,16 +26,11 @@ def setting(cell: Cell) -> str:
     return f"{text} (no decoys)" if cell.bare else text
 
 
-def function_of(test: str) -> str:
-    """Returns a test's id without its parameters."""
-    return test.partition("[")[0]
-
-
 def subject(tests: Sequence[str], otherwise: str) -> str:
     """Returns who does something. It is always singular, so that the verb after it can be."""
-    names = list(dict.fromkeys(function_of(test.partition("::")[2] or test) for test in tests))
-    if not names:
+    functions = list(dict.fromkeys(map(function_of, filter(None, tests))))
+    if not functions:
         return otherwise
-    if len(names) == 1:
-        return names[0]
-    return f"{names[0]} (like {counted(len(names) - 1, 'other test')})"
+    if len(functions) == 1:
+        return short_name(functions[0])
+    return f"{short_name(functions[0])} (like {counted(len(functions) - 1, 'other test')})"

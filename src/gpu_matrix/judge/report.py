@@ -1,5 +1,6 @@
 """A judged journal, in the shape that every format draws from."""
 
+import functools
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
@@ -9,33 +10,63 @@ from gpu_matrix.journal.history import History, Run
 from gpu_matrix.journal.records import EarlierFinding
 from gpu_matrix.journal.results import Result
 from gpu_matrix.judge import baseline
-from gpu_matrix.judge.finding import Finding
-from gpu_matrix.judge.results import result_of
+from gpu_matrix.judge.finding import Finding, Unchecked
+from gpu_matrix.judge.ledger.model import Column, Row, Use
+from gpu_matrix.judge.ledger.status import status_of
 from gpu_matrix.judge.shards import missing_shards
-from gpu_matrix.judge.verdict import Placements, Verdict, judge
+from gpu_matrix.judge.verdict import Verdict, judge
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.vocabulary.terms import FAILURES
-from gpu_matrix.vocabulary.wording import counted
+from gpu_matrix.vocabulary.terms import Status
+from gpu_matrix.vocabulary.wording import counted, some
 
 _OUTCOMES = {ExitCode.OK: "Passed", ExitCode.FINDING: "Failed", ExitCode.COULD_NOT_TEST: "Could not test"}
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class CellReport:
     """One cell, with all that a report shows of it."""
 
     id: str
     """The cell's id, made unique among the hosts of a merged report."""
     cell: Cell
-    result: Result
+    status: Status
+    reason: str
     log: str
     """There is no such file for a cell that the run never reached."""
     findings: list[Finding]
-    placements: Placements
+    column: Column
+    """It is empty for a cell that never started."""
 
     @property
     def is_notable(self) -> bool:
-        return bool(self.findings) or self.result.status != "passed"
+        return bool(self.findings) or self.status != "passed"
+
+    @property
+    def tests(self) -> dict[str, Row]:
+        """The tests that have an outcome here."""
+        return {test: row for test, row in self.column.rows.items() if test and row.outcome}
+
+    @property
+    def uses(self) -> list[Use]:
+        """With those that a test made in a context that it shares."""
+        return list(dict.fromkeys(use for row in self.column.rows.values() for use in row.uses))
+
+
+@dataclass(frozen=True)
+class UncheckedGroup:
+    """The tests of one suite that are unchecked for one reason."""
+
+    suite: str
+    reason: str
+    known_reason: str | None
+    tests: list[str]
+    """Empty for a whole command."""
+
+    @property
+    def heading(self) -> str:
+        what = f"{counted(len(self.tests), 'test')} went" if self.tests else "its command went"
+        known = f" (known: {self.known_reason})" if self.known_reason else ""
+        return f"{self.suite}: {what} unchecked{known}: {self.reason}"
 
 
 @dataclass
@@ -45,11 +76,12 @@ class Section:
     run: Run
     label: str
     """Empty unless the report has several hosts."""
-    rows: list[Row]
-    follow_ups: list[Row]
+    cells: list[CellReport]
+    follow_ups: list[CellReport]
     findings: list[Finding]
-    contexts: dict[str, dict[str, int]]
-    left_out: dict[str, int]
+    unchecked: list[Unchecked]
+    not_needed: list[str]
+    """The planned cells that no test needed, and that never started."""
 
     @property
     def host(self) -> Host:
@@ -57,15 +89,25 @@ class Section:
 
     def findings_under(self, suite: str) -> list[Finding]:
         """Returns the findings whose first cell is in a suite, which may be one of several sessions."""
-        cell_ids = {row.id for row in (*self.rows, *self.follow_ups) if row.cell.suite == suite}
+        cell_ids = {each.id for each in (*self.cells, *self.follow_ups) if each.cell.suite == suite}
         return [finding for finding in self.findings if finding.cells[0] in cell_ids]
 
-    def by_suite(self) -> dict[str, list[Row]]:
-        """Returns the planned cells of each suite."""
-        suites: dict[str, list[Row]] = {policy.name: [] for policy in self.run.header.suites}
-        for row in self.rows:
-            suites[row.cell.suite].append(row)
+    @functools.cached_property
+    def by_suite(self) -> dict[str, list[CellReport]]:
+        """The planned cells of each suite."""
+        suites: dict[str, list[CellReport]] = {policy.name: [] for policy in self.run.header.suites}
+        for each in self.cells:
+            suites[each.cell.suite].append(each)
         return suites
+
+    def contexts(self, suite: str) -> dict[str, int]:
+        """Returns how many graphics and CUDA contexts a suite's planned cells made."""
+        counts = Counter(use.work for each in self.by_suite[suite] for use in each.column.uses)
+        return {"graphics": counts["graphics"], "cuda": counts["cuda"]}
+
+    def left_out(self, suite: str) -> int:
+        """Returns the most tests that a planned cell left out."""
+        return max((each.column.left_out for each in self.by_suite[suite]), default=0)
 
 
 @dataclass
@@ -73,7 +115,8 @@ class Report:
     """The verdict on every run of a journal."""
 
     sections: list[Section] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    run_problems: list[str] = field(default_factory=list)
+    """The reasons for exit code 3 that concern no one test."""
     notes: list[str] = field(default_factory=list)
     fixed: list[EarlierFinding] = field(default_factory=list)
     host_changes: list[str] = field(default_factory=list)
@@ -88,6 +131,25 @@ class Report:
         return sorted(pairs, key=lambda pair: pair[1].accepted)
 
     @property
+    def unchecked(self) -> list[UncheckedGroup]:
+        """Those that fail the run come first."""
+        groups: dict[object, UncheckedGroup] = {}
+        for section in self.sections:
+            for each in section.unchecked:
+                suite = f"{section.label}: {each.suite}" if section.label else each.suite
+                key = suite, each.reason, each.known_reason, each.test is None
+                group = groups.setdefault(key, UncheckedGroup(suite, each.reason, each.known_reason, []))
+                group.tests.extend([each.test] if each.test else [])
+        return sorted(groups.values(), key=lambda group: bool(group.known_reason))
+
+    @property
+    def problems(self) -> list[str]:
+        """Every reason for exit code 3."""
+        groups = [group for group in self.unchecked if not group.known_reason]
+        lines = [f"{group.heading} ({some(group.tests)})" if group.tests else group.heading for group in groups]
+        return [*lines, *self.run_problems]
+
+    @property
     def exit_code(self) -> ExitCode:
         if any(not finding.accepted for _, finding in self.findings):
             return ExitCode.FINDING
@@ -100,10 +162,13 @@ class Report:
         if modes := dict.fromkeys(section.host.mode for section in self.sections):
             outcome += f" on a {' and '.join(modes)} host"
         nouns = Counter(_noun_for(finding) for _, finding in self.findings)
-        findings = ", ".join(counted(count, noun) for noun, count in nouns.items())
-        statuses = Counter(row.result.status for section in self.sections for row in section.rows)
+        found = ", ".join(counted(count, noun) for noun, count in nouns.items()) or "no findings"
+        if unchecked := [each for section in self.sections for each in section.unchecked]:
+            known = sum(bool(each.known_reason) for each in unchecked)
+            found += f", {len(unchecked)} unchecked" + (f" ({known} known)" if known else "")
+        statuses = Counter(each.status for section in self.sections for each in section.cells)
         cells = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-        return f"{outcome}: {findings or 'no findings'}. Cells: {cells or 'none'}."
+        return f"{outcome}: {found}. Cells: {cells or 'none'}."
 
 
 def _noun_for(finding: Finding) -> str:
@@ -127,19 +192,28 @@ def _labels(runs: list[Run]) -> list[str]:
 def _section(run: Run, label: str, verdict: Verdict) -> Section:
     prefix = f"{label}." if label else ""
     findings = [replace(each, cells=[prefix + cell_id for cell_id in each.cells]) for each in verdict.findings]
-    by_row: dict[str, list[Finding]] = defaultdict(list)
+    unchecked = [replace(each, cells=[prefix + cell_id for cell_id in each.cells]) for each in verdict.unchecked]
+    findings_in: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        for row_id in finding.cells:
-            by_row[row_id].append(finding)
-    section = Section(run, label, [], [], findings, verdict.contexts, verdict.left_out)
+        for cell_id in finding.cells:
+            findings_in[cell_id].append(finding)
+    columns = {column.cell.id: column for suite in verdict.suites.values() for column in suite.ledger.columns}
+    section = Section(run, label, [], [], findings, unchecked, [])
     for cell in run.cells.values():
-        row_id = prefix + cell.id
-        placements = verdict.placements.get(cell.id, Placements())
-        row = Row(row_id, cell, result_of(run, cell), run.log(cell.id), by_row.get(row_id, []), placements)
-        if cell.follow_up:
-            section.follow_ups.append(row)
+        record = run.finished.get(cell.id)
+        status: Status = "cancelled"
+        reason = "the run ended first"
+        if cell.id in columns:
+            status, reason = status_of(columns[cell.id])
+        elif isinstance(record, Result):
+            status, reason = record.status, record.reason
+        column = columns.get(cell.id) or Column(cell, run.header.host, 0)
+        its_id = prefix + cell.id
+        shown = CellReport(its_id, cell, status, reason, run.log(cell.id), findings_in.get(its_id, []), column)
+        if status == "not-needed":
+            section.not_needed.append(its_id)
         else:
-            section.rows.append(row)
+            (section.follow_ups if cell.follow_up else section.cells).append(shown)
     return section
 
 
@@ -147,10 +221,10 @@ def _add_run(report: Report, run: Run, label: str, history: History) -> None:
     verdict = judge(run)
     where = f"{label}: " if label else ""
     if history.baseline:
-        report.fixed += baseline.compare(run, verdict.findings, history.baseline)
+        report.fixed += baseline.compare(run, verdict, history.baseline)
         report.host_changes += [where + change for change in baseline.host_changes(run, history.baseline)]
     report.sections.append(_section(run, label, verdict))
-    report.problems += [where + problem for problem in verdict.problems]
+    report.run_problems += [where + problem for problem in verdict.problems]
     report.notes += [where + note for note in verdict.notes]
     report.complete &= run.complete
 
@@ -160,12 +234,12 @@ def _tested_nothing(report: Report) -> bool:
     headers = [section.run.header for section in report.sections]
     if len(headers) == 1 and headers[0].shard and not headers[0].suites and not headers[0].merged:
         return False
-    statuses = {row.result.status for section in report.sections for row in section.rows}
+    cells = [each for section in report.sections for each in section.cells]
     all_need_hardware = all("hardware" in policy.needs for header in headers for policy in header.suites)
     is_simulated = not any(header.host.reaches_real_drivers for header in headers)
-    if statuses == {"not-covered"} and all_need_hardware and is_simulated:
+    if cells and all_need_hardware and is_simulated:
         return False
-    return "passed" not in statuses and statuses.isdisjoint(FAILURES)
+    return not any(each.column.seconds for each in cells)
 
 
 def build_report(history: History) -> Report:
@@ -176,12 +250,12 @@ def build_report(history: History) -> Report:
     # One shard's own report speaks for that shard. Only a merge can know that another is missing.
     if is_merged:
         gaps += missing_shards(runs)
-    report = Report(problems=gaps, complete=not gaps)
+    report = Report(run_problems=gaps, complete=not gaps)
     report.is_part_of_workflow = len(runs) == 1 and bool(runs[0].header.runner) and not is_merged
     for run, label in zip(runs, _labels(runs), strict=True):
         _add_run(report, run, label, history)
     if not report.problems and _tested_nothing(report):
-        report.problems.append("no cell ran, so nothing was tested")
+        report.run_problems.append("no cell ran, so nothing was tested")
     report.notes = list(dict.fromkeys(report.notes))
     report.host_changes = list(dict.fromkeys(report.host_changes))
     return report

@@ -1,200 +1,114 @@
-"""Judges one suite: where its contexts landed, then what its other failures follow."""
+"""Judges one suite. `judge_suite` shows the steps in order."""
 
-import functools
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, get_args
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from gpu_matrix.hosts.model import form_of
-from gpu_matrix.journal.results import WHOLE_CELL
-from gpu_matrix.judge import format_1
-from gpu_matrix.judge.acceptance import KnownEntries
-from gpu_matrix.judge.attribution import Unexplained, unexplained_outcomes
-from gpu_matrix.judge.dependence import skips
-from gpu_matrix.judge.dependence.advice import Advice, advise
-from gpu_matrix.judge.dependence.device_order import ORDER_FIX, evidence_of_an_order_fault
-from gpu_matrix.judge.dependence.diagnosis import Diagnosis, diagnose, following
-from gpu_matrix.judge.dependence.explanation import account_of, cells_of
-from gpu_matrix.judge.dependence.explanation import finding_of as finding_of_series
-from gpu_matrix.judge.dependence.facts import fact_series
-from gpu_matrix.judge.dependence.failures import failure_series, needs_left_out_tests
-from gpu_matrix.judge.dependence.features import GPU
-from gpu_matrix.judge.dependence.requests import requests_for as requests_for_series
-from gpu_matrix.judge.dependence.series import Series
-from gpu_matrix.judge.finding import Finding
-from gpu_matrix.judge.model import CellResult, Request, SuiteRun
-from gpu_matrix.judge.placement.causes import Cause, find_causes
-from gpu_matrix.judge.placement.evidence import CellUses, weigh_uses
-from gpu_matrix.judge.placement.explanation import finding_of as finding_of_cause
+from gpu_matrix.journal.history import Run
+from gpu_matrix.journal.results import Result
+from gpu_matrix.judge.company import weigh_company
+from gpu_matrix.judge.coverage import weigh_coverage
+from gpu_matrix.judge.dependence.advice import advise
+from gpu_matrix.judge.dependence.facts import fact_series, sources_of
+from gpu_matrix.judge.dependence.findings import Dependence
+from gpu_matrix.judge.dependence.outcomes import outcomes_in_format_1, unexplained_outcomes
+from gpu_matrix.judge.finding import Finding, Unchecked
+from gpu_matrix.judge.follow_ups import explains_findings, schedule
+from gpu_matrix.judge.known import KnownEntries
+from gpu_matrix.judge.ledger.model import COMMAND, Ledger
+from gpu_matrix.judge.ledger.reading import read_ledger
+from gpu_matrix.judge.placement import mark_uses
+from gpu_matrix.judge.placement.causes import find_causes
+from gpu_matrix.judge.placement.confirmation import requests_for_cause
 from gpu_matrix.judge.placement.notes import placement_notes
-from gpu_matrix.judge.placement.requests import requests_for as requests_for_cause
-from gpu_matrix.vocabulary.terms import Kind
-from gpu_matrix.vocabulary.wording import some
+from gpu_matrix.judge.placement.wording import finding_of_cause
+from gpu_matrix.plan.cell import Cell, SuitePolicy
+from gpu_matrix.vocabulary.kinds import RANKS
+from gpu_matrix.vocabulary.wording import counted
 
 
 @dataclass
 class SuiteVerdict:
-    """What the judge makes of one suite."""
+    """What the judge makes of one suite, or of one of its nox sessions or tox environments."""
 
-    uses: dict[CellResult, CellUses]
+    ledger: Ledger
+    cells: Sequence[Cell]
     known: KnownEntries
-    findings: list[Finding] = field(default_factory=list)
-    requests: list[Request] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    findings: list[Finding]
+    unchecked: list[Unchecked]
+    notes: list[str]
+    follow_ups: list[Cell]
 
 
-class _Likeness(NamedTuple):
-    """Series that are alike in all of this make one finding."""
-
-    kind: Kind
-    axis: str | None
-    known_reason: str | None
-    is_about_tests: bool = True
-    """A crash at exit or a changed fact is never merged with a test's failure."""
-    account: tuple[object, ...] = ()
+def _never_started(run: Run, cells: Sequence[Cell]) -> Iterator[Result]:
+    for cell in cells:
+        record = run.finished.get(cell.id)
+        if isinstance(record, Result) and not record.seconds and not cell.follow_up:
+            yield record
 
 
-class _Diagnosed(NamedTuple):
-    series: Series
-    advice: Advice
+def _notes(ledger: Ledger, never_started: Sequence[Result]) -> Iterator[str]:
+    limits = Counter(result.reason for result in never_started if result.status == "not-covered")
+    for column in ledger.planned:
+        gaps = (gap for row in column.rows.values() for gap in row.gaps if gap.status == "not-covered")
+        limits.update({gap.reason for gap in gaps})
+    for reason, count in limits.items():
+        yield f"{counted(count, 'cell')} {'is' if count == 1 else 'are'} not-covered: {reason}"
+    if ledger.columns and all(use.api == "nvml" for column in ledger.planned for use in column.uses):
+        yield "no GL or CUDA context was seen. If there should be one, say so with `needs`"
+    yield from dict.fromkeys(note for column in ledger.planned for note in column.notes)
 
 
-class _SuiteJudge:
-    def __init__(self, suite: SuiteRun) -> None:
-        self._suite = suite
-        self.verdict = SuiteVerdict(weigh_uses(suite), KnownEntries(suite.policy.known))
-        self._alike: dict[_Likeness, list[_Diagnosed]] = defaultdict(list)
-        self._never_masked: list[skips.NeverMasked] = []
+def judge_suite(run: Run, policy: SuitePolicy, cells: Sequence[Cell]) -> SuiteVerdict:
+    """Returns the verdict on a suite's cells as they stand, with the follow-ups that it still wants."""
+    room = policy.follow_ups - sum(map(explains_findings, cells))
+    known = KnownEntries(policy.known)
+    ledger = read_ledger(run, policy, cells)
 
-    def judge(self) -> None:
-        suite = self._suite
-        verdict = self.verdict
-        sightings = (seen for uses in verdict.uses.values() for seen in uses.sightings)
-        causes = find_causes(suite, sightings, verdict.known)
-        if suite.is_format_1:
-            groups = format_1.unexplained_outcomes(suite, causes)
-        else:
-            groups = unexplained_outcomes(suite, causes, verdict.known)
-        for group in groups:
-            self._take_failures(group)
-            self._take_skips(group)
-        for series in fact_series(suite):
-            self._take(series, self._advise(series))
+    # Placement: was each use on the right GPU?
+    uses = mark_uses(ledger)
+    doubts = weigh_company(ledger, may_repeat=room > 0)
+    causes = find_causes((use for use in uses if not use.is_set_aside), known)
 
-        placed = {cause: finding_of_cause(suite, cause) for cause in causes}
-        wanted = [cause for cause in causes if cause.kind != suite.policy.expect]
-        verdict.requests[:0] = [request for cause in wanted for request in requests_for_cause(suite, cause)]
-        verdict.findings = [*placed.values(), *self._dependence_findings(placed)]
-        verdict.findings.sort(key=lambda finding: get_args(Kind).index(finding.kind))
-        verdict.notes += placement_notes(suite, verdict.uses)
-        verdict.notes += skips.never_masked_notes(self._never_masked)
+    # Dependence: what does each other failure, skip or changed fact follow?
+    dependence = Dependence(ledger, known)
+    is_format_1 = ledger.journal_format == 1
+    for alike in outcomes_in_format_1(ledger, causes) if is_format_1 else unexplained_outcomes(ledger, causes, known):
+        dependence.take_outcomes(alike)
+    for series in fact_series(ledger):
+        dependence.take(series, advise(ledger, series))
+    findings = [finding_of_cause(ledger, cause) for cause in causes]
+    findings += list(dependence.findings(findings))
+    findings.sort(key=lambda finding: RANKS[finding.kind])
 
-    def _advise(self, series: Series) -> Advice:
-        diagnosis = diagnose(self._suite.host, series)
-        if series.is_about_skips and diagnosis.kind == "gpu-dependent":
-            diagnosis = following(GPU, clear=False)
-        if diagnosis.kind != "flaky" and (evidence := evidence_of_an_order_fault(self._suite, series)):
-            return Advice(following(GPU, clear=False), evidence, ORDER_FIX)
-        return advise(self._suite, series, diagnosis, self.verdict.uses[series.example].surveyed)
+    # Coverage: which rows are missing, or have gaps?
+    has_masks = any(cell.gpus and not (cell.control or cell.follow_up or cell.not_covered) for cell in cells)
+    coverage = weigh_coverage(ledger, has_masks=has_masks)
+    never_started = list(_never_started(run, cells))
+    for result in never_started:
+        if result.status in ("not-exercised", "cancelled"):
+            coverage.unchecked[COMMAND].setdefault(result.reason, []).append(result.cell)
+    has_come_to_an_end = any(column.rows[COMMAND].outcome == "passed" for column in ledger.columns)
+    for same in policy.same:
+        if has_come_to_an_end and not sources_of(ledger, same.fact):
+            coverage.add(COMMAND, f"no cell stated the fact {same.fact!r}, so it could not be compared", [])
+    unchecked = [
+        Unchecked(
+            policy.name,
+            test or None,
+            "; ".join(reasons),
+            list(dict.fromkeys(cell for cells_of_reason in reasons.values() for cell in cells_of_reason)),
+            known.reason_for("unchecked", [test]),
+        )
+        for test, reasons in coverage.unchecked.items()
+    ]
 
-    def _take_failures(self, group: Unexplained) -> None:
-        series = failure_series(self._suite, group.tests, group.readings, group.read_in)
-        if series is None:
-            return
-        if not series.odd:
-            self.verdict.notes.append(f"{some(group.tests)} passes in the suite, and fails when run by itself")
-        elif needs_left_out_tests(series):
-            self.verdict.problems.append(
-                f"{some(group.tests)} passes in the whole suite, and fails without the tests that were left out, "
-                "so it was not tested under any mask. Give the suite `tests: all`"
-            )
-        else:
-            self._take(series, self._advise(series), asks=not group.awaits_rerun)
+    # Until it is known whether a test needs the others, any other question about it would be wasted.
+    in_doubt = {test for request in doubts for test in request.tests}
+    confirming = [each for cause in causes if cause.kind != policy.expect for each in requests_for_cause(ledger, cause)]
+    others = (*coverage.requests, *confirming, *dependence.requests)
+    requests = [*doubts, *(each for each in others if each.cell.purpose == "rest" or in_doubt.isdisjoint(each.tests))]
+    follow_ups = [] if run.header.chosen_cells else schedule(ledger, requests, run.cells, room)
 
-    def _take_skips(self, group: Unexplained) -> None:
-        if series := skips.skip_series(self._suite, group.tests, group.readings):
-            advice = self._advise(series)
-            if advice.diagnosis.kind == "flaky":
-                self.verdict.notes.append(f"{some(group.tests)} is skipped only at times, under the same mask")
-            elif skips.follows_the_model(self._suite, series, advice.diagnosis):
-                self.verdict.notes.append(f"{some(group.tests)} is skipped on some models of GPU")
-            else:
-                self._take(series, advice, asks=not group.awaits_rerun)
-            return
-        never_masked = skips.NeverMasked(self._suite, group.tests, group.readings)
-        if never_masked.applies():
-            self._never_masked.append(never_masked)
-            self.verdict.requests += never_masked.requests()
-
-    def _known_reason(self, series: Series, test: str, diagnosis: Diagnosis) -> str | None:
-        """A failure to collect is known by its files' names, if every one of them is."""
-        reason_for = functools.partial(self.verdict.known.reason_for, diagnosis.kind, axis=diagnosis.axis)
-        if test != WHOLE_CELL:
-            return reason_for([test])
-        if series.fact or not all(ran.result.uncollected_files for ran in series.odd):
-            return reason_for([])
-        files = dict.fromkeys(file for ran in series.odd for file in ran.result.uncollected_files)
-        reasons = [reason_for([file]) for file in files]
-        if None in reasons:
-            return None
-        return "; ".join(dict.fromkeys(map(str, reasons)))
-
-    def _take(self, series: Series, advice: Advice, *, asks: bool = True) -> None:
-        """Files a series under its diagnosis, with its known tests apart from the others."""
-        diagnosis = advice.diagnosis
-        tests_by_reason: dict[str | None, list[str]] = defaultdict(list)
-        for test in series.tests or (WHOLE_CELL,):
-            reason = self._known_reason(series, test, diagnosis)
-            if diagnosis.kind == "always-fails" and not reason and test in series.example.result.met_our_variables:
-                subject = "the command" if test == WHOLE_CELL else test
-                self.verdict.problems.append(
-                    f"{subject} fails on the variables that gpu-matrix adds to a child's "
-                    "environment, so it was not tested. With GPU_MATRIX_KEPT= in that environment, nothing is added"
-                )
-            else:
-                tests_by_reason[reason].append(test)
-        for reason, tests in tests_by_reason.items():
-            part = replace(series, tests=tuple(tests)) if series.tests else series
-            likeness = _Likeness(diagnosis.kind, diagnosis.axis, reason)
-            if not self._suite.is_format_1:
-                account = account_of(self._suite, series, advice)
-                likeness = likeness._replace(is_about_tests=tests != [WHOLE_CELL], account=account)
-            self._alike[likeness].append(_Diagnosed(part, advice))
-            # A known finding is still followed up, since it may turn out to be another.
-            is_settled = diagnosis.kind == self._suite.policy.expect or (reason and diagnosis.kind == "axis-dependent")
-            if asks and not is_settled:
-                self.verdict.requests += requests_for_series(self._suite, part, diagnose(self._suite.host, part))
-
-    def _dependence_findings(self, placed: dict[Cause, Finding]) -> Iterator[Finding]:
-        for likeness, members in self._alike.items():
-            apart = [each for each in members if not self._joins_a_cause(each.series, likeness, placed)]
-            if apart:
-                alike = [each.series for each in apart]
-                yield finding_of_series(self._suite, alike, apart[0].advice, likeness.known_reason)
-
-    def _joins_a_cause(self, series: Series, likeness: _Likeness, placed: dict[Cause, Finding]) -> bool:
-        """Code that takes the mask for a number also trips over a mask that is not one, and that is one cause."""
-        if series.fact or likeness.kind != "mask-dependent":
-            return False
-        if any(form_of(ran.cell.mask) == "index" for ran in series.odd):
-            return False
-        for cause, finding in placed.items():
-            is_planned = not cause.example.ran.cell.follow_up
-            is_accepted_alike = bool(cause.known_reason) == bool(likeness.known_reason)
-            is_same_code = set(series.tests) <= set(finding.tests) or not self._suite.tests
-            if cause.rule == "mask-number-as-index" and is_planned and is_accepted_alike and is_same_code:
-                sentence = "It also fails when the mask is not made of numbers."
-                if sentence not in finding.explanation:
-                    finding.explanation.append(sentence)
-                finding.cells = list(dict.fromkeys([*finding.cells, *cells_of(self._suite, series)]))
-                return True
-        return False
-
-
-def judge_suite(suite: SuiteRun) -> SuiteVerdict:
-    """Returns a suite's findings, one for each cause, and the follow-ups that would sharpen them."""
-    judge = _SuiteJudge(suite)
-    judge.judge()
-    return judge.verdict
+    notes = [*_notes(ledger, never_started), *dependence.notes, *placement_notes(ledger), *coverage.notes]
+    return SuiteVerdict(ledger, cells, known, findings, unchecked, notes, follow_ups)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gpu_matrix.vocabulary.terms import Api, EglIndex, Environment
+from gpu_matrix.vocabulary.terms import EglIndex, Environment
 
 # By the name of the library's Python package. Each takes a raw EGL index, but see site/mujoco.py.
 SELECTORS: dict[str, tuple[str, ...]] = {
@@ -28,23 +28,18 @@ READS_SELECTOR_ON_IMPORT = ("dm_control",)
 REFUSES_A_PLAIN_INDEX = ("robosuite",)
 """These take only a number that is in the mask, so only aligning gives them an EGL index."""
 
-# What to do about an API for which no variable chooses the device.
-API_ADVICE: dict[Api, str] = {
-    "vulkan": "Choose the VkPhysicalDevice whose deviceUUID is the one that CUDA gives for your device. "
-    "gpu_matrix.vulkan_index(ordinal) finds its index.",
-    "glx": "GLX renders on the GPU of its X screen. Use EGL, or an X screen on the GPU that CUDA uses.",
-}
 # One fix serves wgpu's two faults. Its adapters are in Vulkan's order (measured with 0.33.0).
 _WGPU_FIX = (
     "wgpu takes Vulkan's first GPU, and opens EGL's default device too. Before anything else uses wgpu, run: "
     "import gpu_matrix, wgpu.backends.wgpu_native.extras; "
     'wgpu.backends.wgpu_native.extras.set_instance_extras(backends=["Vulkan"]); '
-    "adapter = wgpu.gpu.enumerate_adapters_sync()[gpu_matrix.vulkan_index(0)]; "
+    "adapter = wgpu.gpu.enumerate_adapters_sync()[gpu_matrix.vulkan_index({ordinal})]; "
     'wgpu.preconfigure_default_device("main", adapter=adapter)'
 )
-# The same for EGL libraries that have no such variable.
+# The fix for each EGL library that no variable points at a device.
 WITHOUT_SELECTOR = {
-    "panda3d": 'Before the first window, call loadPrcFileData("", f"egl-device-index {gpu_matrix.egl_index(0)}").',
+    "panda3d": "Before the first window, call "
+    'loadPrcFileData("", f"egl-device-index {{gpu_matrix.egl_index({ordinal})}}").',
     "wgpu": _WGPU_FIX,
 }
 VULKAN_LIBRARIES = {"wgpu": _WGPU_FIX}

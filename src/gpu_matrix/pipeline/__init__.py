@@ -28,7 +28,7 @@ def run(options: RunOptions, cancellation: Cancellation) -> int:
     planning.announce(options, access, plan)
 
     with folder.claimed(options.out):
-        journal, earlier_durations = resumption.open_journal(options, first_record, plan, running.JUDGE, say)
+        journal, earlier_durations = resumption.open_journal(options, first_record, plan, say)
         if baseline:
             journal.add(baseline)
         with cancellation.deferred():

@@ -1,30 +1,24 @@
 """From a plan to a journal."""
 
-import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 from gpu_matrix.config.loading import Config
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.store import Journal
-from gpu_matrix.judge.results import result_of
-from gpu_matrix.judge.verdict import judge
 from gpu_matrix.options import RunOptions
-from gpu_matrix.pipeline.planning import choices_of
-from gpu_matrix.plan.cell import Cell
-from gpu_matrix.plan.planner import cells_of_size
 from gpu_matrix.report.progress import Progress
 from gpu_matrix.report.terminal import say
 from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.environments import Installer
 from gpu_matrix.run.executor import Executor
 from gpu_matrix.run.lease import Leases
-from gpu_matrix.run.rounds import Judge, Rounds
+from gpu_matrix.run.loop import Loop
 from gpu_matrix.run.scheduler import Scheduler
-from gpu_matrix.run.steering import Rules, Steering
 
 JOBS_PER_CORE = 4
+SECONDS_WORTH_SAVING = 8
 
 
 def run_cells(
@@ -38,34 +32,35 @@ def run_cells(
     """Prepares the suites, then runs the journal's unfinished cells and their follow-ups."""
     this_run = journal.history.runs[-1]
     leases = Leases(private=access.is_private)
-    executor = Executor(config, access, leases, options.out, options.timeout)
+    executor = Executor(config, access, leases, options)
     unprepared = executor.prepare(this_run.cells.values(), Installer(config.folder, cancellation, say))
     jobs = options.jobs or _usual_jobs(config, access)
-    scheduler = Scheduler(executor, leases, cancellation, jobs, durations)
-    rules = Rules(
-        functools.partial(cells_of_size, config, access.host, choices_of(options)),
-        options.only_tests,
-        {name for name, suite in config.suites.items() if options.allow_outside or suite.allow_outside},
-        unprepared,
-    )
     progress = Progress()
+    scheduler = Scheduler(executor, leases, cancellation, progress, jobs, durations)
+    suites = config.suites.items()
+    side_by_side = {name for name, suite in suites if config.runs_side_by_side(suite, options.jobs)}
+    may_stray = {name for name, suite in suites if options.allow_outside or suite.allow_outside}
     with progress.live(), executor.process_lists.polled():
-        Rounds(journal, executor, scheduler, Steering(this_run, rules), JUDGE, progress).run_all(cancellation)
+        Loop(journal, executor, scheduler, progress, unprepared, side_by_side, may_stray).run(cancellation)
+    if not options.jobs:
+        _suggest_side_by_side(this_run, {name for name, suite in suites if suite.serial is None} - side_by_side)
+
+
+def _suggest_side_by_side(run: Run, suites: Set[str]) -> None:
+    cells = [cell for cell in run.cells.values() if cell.suite in suites and not cell.follow_up]
+    seconds = [run.finished[cell.id].seconds for cell in cells if cell.id in run.finished]
+    saving = sum(seconds) - max(seconds, default=0)
+    if saving >= SECONDS_WORTH_SAVING:
+        host = run.header.host
+        has_spare_gpus = host.gpus_are_distinct and len(host.allocation) > 1
+        how = "`serial: false`, or pass --jobs 4" if has_spare_gpus else "`share: 2` in matrix.yaml"
+        say(
+            f"gpu-matrix: cells ran one at a time, and side by side could take up to {saving:.0f} s less. "
+            f"If the tests are safe beside each other in one folder, give the suite {how}."
+        )
 
 
 def _usual_jobs(config: Config, access: HostAccess) -> int:
     share = max(map(config.share_of, config.suites.values()), default=1)
     cores = len(os.sched_getaffinity(0))
     return min(len(access.physical(access.host.allocation)), JOBS_PER_CORE * cores) * share
-
-
-def _follow_ups(run: Run) -> list[Cell]:
-    return judge(run).follow_ups
-
-
-def _cells_at_fault(run: Run) -> set[str]:
-    findings = [finding for finding in judge(run).findings if not finding.accepted]
-    return {cell_id for finding in findings for cell_id in (*finding.cells, *finding.shown_by[:1])}
-
-
-JUDGE = Judge(result_of, _follow_ups, _cells_at_fault)

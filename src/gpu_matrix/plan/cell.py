@@ -41,11 +41,17 @@ class Cell:
     """Selector variables that a follow-up points at the right EGL device."""
     purpose: Purpose = "planned"
     parent: str | None = None
-    """The cell that a follow-up repeats or varies."""
+    """The cell that a follow-up finishes, repeats or varies."""
     confined: bool = False
     """EGL and Vulkan list only the visible GPUs, as under `exec --confine`."""
     tests: tuple[str, ...] = ()
-    """The only tests that a follow-up runs. With none, it runs what the suite's masked cells do."""
+    """The only tests that a follow-up runs."""
+    leave_out: tuple[str, ...] = ()
+    """Tests that it does not run. Naming these, and not the others, lets one run that exists only under a mask."""
+    whole: bool = True
+    """It runs the whole suite, but for any test that would stop it."""
+    hardest: bool = False
+    """Its mask shows the most kinds of fault, so it runs every test whatever the other cells leave out."""
     isolated: bool = False
     """Every list holds only its GPUs, renumbered, and its mask is in those numbers."""
 

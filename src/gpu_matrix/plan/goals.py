@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.plan.strategies import PlannedMask
-from gpu_matrix.vocabulary.terms import API_NAMES, Form, GraphicsApi, Uuid
+from gpu_matrix.vocabulary.apis import APIS
+from gpu_matrix.vocabulary.terms import Form, GraphicsApi, Uuid
 
 Test: TypeAlias = Callable[[PlannedMask], bool]
 DeviceList: TypeAlias = Sequence[Uuid | None]
@@ -142,7 +143,7 @@ class Goals:
                 parsers.append(Goal(text, self._smallest(lambda mask: True, form)))
             if form not in (self._usual_form, "mig"):  # a MIG instance has no graphics
                 for api in self._host.graphics:
-                    text = f"a fallback to {API_NAMES[api]}'s default device under the {form} spelling"
+                    text = f"a fallback to {APIS[api].name}'s default device under the {form} spelling"
                     fallbacks.append(_aid(text, self._smallest(self._hides_default_device(api), form)))
         return parsers + fallbacks
 

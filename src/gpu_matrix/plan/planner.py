@@ -2,17 +2,19 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import UsageError, suggest
-from gpu_matrix.hosts.model import Host
+from gpu_matrix.hosts.model import Host, form_of
 from gpu_matrix.plan import strategies
 from gpu_matrix.plan.cell import Cell, CellMaker, SuitePolicy, is_excluded
+from gpu_matrix.plan.hardest import hardness
 from gpu_matrix.plan.quick import quick
 from gpu_matrix.plan.strategies import PlannedMask
-from gpu_matrix.vocabulary.terms import Axes, Strategy, Tests, Uuid
+from gpu_matrix.vocabulary.terms import Strategy, Tests, Uuid
 
 MOST_CELLS = 250_000
 MOST_IDS_SEARCHED = 2000
@@ -67,7 +69,19 @@ class _SuitePlanner:
     def cells(self, resolve: Resolver) -> list[Cell]:
         """Returns the suite's cells, each once."""
         cells = self._listed(self._suite.masks, resolve) if self._suite.masks else self._generated()
-        return list({cell.id: cell for cell in cells if not is_excluded(cell, self._policy)}.values())
+        by_id = {cell.id: cell for cell in cells if not is_excluded(cell, self._policy)}
+        if self.policy().tests == "gpu" and not self._suite.masks:
+            by_id |= {cell.id: replace(cell, hardest=True) for cell in self._hardest(by_id.values())}
+        return list(by_id.values())
+
+    def _hardest(self, cells: Iterable[Cell]) -> Iterator[Cell]:
+        """Yields the hardest of the cells that have each choice of axis values."""
+        by_axes: dict[object, list[Cell]] = defaultdict(list)
+        for cell in cells:
+            if cell.gpus and not (cell.control or cell.not_covered or cell.isolated):
+                by_axes[tuple(cell.axes.items())].append(cell)
+        for alike in by_axes.values():
+            yield max(alike, key=lambda cell: hardness(self._host, cell.gpus, form_of(cell.mask), cell.order))
 
     def policy(self) -> SuitePolicy:
         """Returns the suite's policy, with what `cells` found worth noting and what the command line changes."""
@@ -78,19 +92,6 @@ class _SuitePlanner:
         if origin := self._config.sessions.get(policy.name):
             return replace(policy, session=origin.session, group=origin.group)
         return policy
-
-    def of_size(self, size: int, axes: Axes) -> list[Cell]:
-        """Returns a few cells with this many GPUs, which the suite's own `gpus` need not list."""
-        gpus = self._allocation()
-        if size > len(gpus) or self._strategy == "control" or self._suite.masks:
-            return []
-        maker = CellMaker(self._host, self._policy, axes)
-        if self._strategy == "quick":
-            masks, _ = quick(self._host, gpus, [size], self._forms, maker.order)
-        else:
-            masks = list(strategies.cover(gpus, [size], self._forms))
-        cells = (maker.masked(mask.gpus, mask.form, f"a test is marked gpus({size})") for mask in masks)
-        return [cell for cell in cells if not is_excluded(cell, self._policy)]
 
     def named(self, cell_id: str) -> list[Cell]:
         """Returns the cell with this id, if any strategy could have chosen it."""
@@ -224,8 +225,3 @@ def make_plan(config: Config, host: Host, choices: Choices, resolve: Resolver) -
     if choices.cells:
         return _only_named(plan, unplanned, choices.cells)
     return plan
-
-
-def cells_of_size(config: Config, host: Host, choices: Choices, control: Cell, size: int) -> list[Cell]:
-    """Returns the cells to add beside a control that met a test which needs this many GPUs."""
-    return _SuitePlanner(config, control.suite, host, choices, MOST_CELLS).of_size(size, control.axes)

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.plan.goals import Goal, Goals
+from gpu_matrix.plan.hardest import hardness
 from gpu_matrix.plan.strategies import PlannedMask, rotation
 from gpu_matrix.vocabulary.terms import Form, Uuid
 
@@ -18,7 +19,8 @@ GoalSet: TypeAlias = frozenset[int]
 """Positions in the list of goals."""
 
 
-def _orderings(gpus: Sequence[Uuid], size: int) -> Iterator[tuple[Uuid, ...]]:
+def orderings(gpus: Sequence[Uuid], size: int) -> Iterator[tuple[Uuid, ...]]:
+    """Yields the masks of one size that are worth considering."""
     if size <= LARGEST_PERMUTED:
         yield from itertools.permutations(gpus, size)
         return
@@ -30,7 +32,7 @@ def _orderings(gpus: Sequence[Uuid], size: int) -> Iterator[tuple[Uuid, ...]]:
 def _candidates(gpus: Sequence[Uuid], sizes: Sequence[int], forms: Sequence[Form]) -> Iterator[PlannedMask]:
     index_first = sorted(forms, key=lambda form: form != "index")
     for size, form in itertools.product(sizes, index_first):
-        for chosen in _orderings(gpus, size):
+        for chosen in orderings(gpus, size):
             yield PlannedMask(chosen, form, "")
 
 
@@ -66,9 +68,12 @@ def quick(
     host: Host, gpus: Sequence[Uuid], sizes: Sequence[int], forms: Sequence[Form], order: str
 ) -> tuple[list[PlannedMask], list[str]]:
     """Returns the masks, and the faults that no mask of these sizes and forms can expose here."""
-    goals = Goals(host, sizes, forms, order).all()
+    candidates = {mask: hardness(host, mask.gpus, mask.form, order) for mask in _candidates(gpus, sizes, forms)}
+    highest = max(candidates.values())
+    hardest = Goal("the hardest mask", lambda mask: candidates[mask] == highest, is_fault=False)
+    goals = [*Goals(host, sizes, forms, order).all(), hardest]
     first_to_meet: dict[GoalSet, PlannedMask] = {}
-    for mask in _candidates(gpus, sizes, forms):
+    for mask in candidates:
         met = frozenset(position for position, goal in enumerate(goals) if goal.met_by(mask))
         first_to_meet.setdefault(met, mask)
     offers = [offer for offer in first_to_meet if not any(offer < other for other in first_to_meet)]

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from gpu_matrix.hosts.snapshot import profile_data
-from gpu_matrix.judge.report import Report, Row, Section
+from gpu_matrix.judge.report import CellReport, Report, Section
 from gpu_matrix.vocabulary.terms import ANSWER_PREFIX, CROSSING_QUESTION
 
 HEADING = """\
@@ -19,9 +19,9 @@ HEADING = """\
 """
 
 
-def _answers(row: Row) -> dict[str, Any]:
+def _answers(row: CellReport) -> dict[str, Any]:
     answers = {}
-    for name, value in row.result.facts.items():
+    for name, value in row.column.facts.items():
         if name.startswith(ANSWER_PREFIX):
             try:
                 answers[name.removeprefix(ANSWER_PREFIX)] = json.loads(value)
@@ -30,19 +30,19 @@ def _answers(row: Row) -> dict[str, Any]:
     return answers
 
 
-def answering_cell(report: Report) -> tuple[Section, Row] | None:
+def answering_cell(report: Report) -> tuple[Section, CellReport] | None:
     """Returns the first cell that has the suite's answers. A decoy host's lists say nothing of the machine."""
     for section in report.sections:
-        for row in section.rows:
+        for row in section.cells:
             if section.host.gpus_are_distinct and _answers(row):
                 return section, row
     return None
 
 
-def render(section: Section, row: Row) -> Iterator[str]:
+def render(section: Section, row: CellReport) -> Iterator[str]:
     """Yields the file's text."""
     answers = _answers(row)
-    outcomes = row.result.tests
+    outcomes = {test: each.outcome for test, each in row.tests.items()}
     profile = profile_data(section.host)
     for gpu in profile["gpus"]:
         gpu.pop("uuid", None)
@@ -50,7 +50,7 @@ def render(section: Section, row: Row) -> Iterator[str]:
         crossing = answers[CROSSING_QUESTION]
         profile["cross_gpu_interop"] = crossing if crossing in ("copy", "blank") else "error"
     profile["x-conformance"] = {
-        "status": row.result.status,
+        "status": row.status,
         "passed": sum(outcome == "passed" for outcome in outcomes.values()),
         "failed": [test for test, outcome in outcomes.items() if outcome == "failed"],
         "skipped": sum(outcome == "skipped" for outcome in outcomes.values()),

@@ -12,8 +12,8 @@ from gpu_matrix.errors import UsageError
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.records import Baseline
 from gpu_matrix.judge.baseline import describe_host
-from gpu_matrix.judge.finding import Finding
-from gpu_matrix.judge.report import Report, Row, Section
+from gpu_matrix.judge.finding import Finding, Unchecked
+from gpu_matrix.judge.report import CellReport, Report, Section
 from gpu_matrix.plan.cell import Cell
 
 FORMAT = 1
@@ -51,21 +51,20 @@ def cell_json(cell: Cell) -> dict[str, Any]:
     return planned | ({"not_covered": cell.not_covered} if cell.not_covered else {})
 
 
-def _row_json(row: Row) -> dict[str, Any]:
-    result = row.result
+def _row_json(row: CellReport) -> dict[str, Any]:
     contexts = [
         {
-            "api": "graphics" if use.is_graphics else use.api,
+            "api": use.work,
             "through": use.api,
             "uuid": use.uuid,
             "test": use.test,
             "site": use.site,
         }
-        for use in result.uses
+        for use in row.column.uses
         if use.api != "nvml"
     ]
-    outcome = {"status": result.status, "log": row.log, "reason": result.reason, "seconds": result.seconds}
-    return cell_json(row.cell) | {"id": row.id} | outcome | {"facts": result.facts, "contexts": contexts}
+    outcome = {"status": row.status, "log": row.log, "reason": row.reason, "seconds": row.column.seconds}
+    return cell_json(row.cell) | {"id": row.id} | outcome | {"facts": row.column.facts, "contexts": contexts}
 
 
 def _finding_json(section: Section, finding: Finding) -> dict[str, Any]:
@@ -95,6 +94,10 @@ def _finding_json(section: Section, finding: Finding) -> dict[str, Any]:
     }
 
 
+def _unchecked_json(section: Section, unchecked: Unchecked) -> dict[str, Any]:
+    return asdict(unchecked) | {"known": unchecked.known_reason is not None, "runner": section.run.header.runner}
+
+
 def stream(members: dict[str, Any]) -> Iterator[str]:
     """A JSON object whose iterators become lists, an item a line, without ever being held whole."""
     for position, (name, value) in enumerate(members.items()):
@@ -113,7 +116,9 @@ def render(report: Report) -> Iterable[str]:
     hosts = [
         host_json(each.host)
         | {"runner": each.run.header.runner, "shard": each.run.header.shard, "seed": each.run.header.seed}
-        | {"label": each.label, "lists": describe_host(each.host), "contexts": each.contexts, "left_out": each.left_out}
+        | {"label": each.label, "lists": describe_host(each.host), "not_needed": each.not_needed}
+        | {"contexts": {suite: each.contexts(suite) for suite in each.by_suite}}
+        | {"left_out": {suite: each.left_out(suite) for suite in each.by_suite}}
         for each in sections
     ]
     return stream(
@@ -123,12 +128,13 @@ def render(report: Report) -> Iterable[str]:
             "summary": report.headline,
             "host": host_json(sections[0].host) if sections else None,
             "findings": (_finding_json(*pair) for pair in report.findings),
+            "unchecked": (_unchecked_json(section, each) for section in sections for each in section.unchecked),
             "problems": iter(report.problems),
             "notes": iter(report.notes),
             "fixed": map(asdict, report.fixed),
             "host_changes": iter(report.host_changes),
             "runs": iter(hosts),
-            "cells": (_row_json(row) for each in sections for row in each.rows),
+            "cells": (_row_json(row) for each in sections for row in each.cells),
             "follow_ups": (_row_json(row) for each in sections for row in each.follow_ups),
         }
     )

@@ -1,4 +1,4 @@
-"""JUnit XML, with a case for each cell, finding and problem. It fails exactly when the exit code is not 0."""
+"""JUnit XML, with a case for each cell, finding, unchecked test and problem. It fails unless the exit code is 0."""
 
 import html
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from gpu_matrix.judge.finding import Finding
-from gpu_matrix.judge.report import Report, Row
+from gpu_matrix.judge.report import CellReport, Report, UncheckedGroup
 from gpu_matrix.report import text
 
 MOST_MESSAGES = 20
@@ -33,23 +33,23 @@ def _attributes(**values: object) -> str:
     return written.replace("\n", "&#10;").replace("\t", "&#9;")
 
 
-def _case_of_cell(row: Row) -> _TestCase:
-    result = row.result
+def _case_of_cell(row: CellReport) -> _TestCase:
+    """A cell that did not pass, and has no finding that fails the run, leaves the verdict to its tests' own cases."""
+    seconds = row.column.seconds
     kinds = ", ".join(finding.kind for finding in row.findings)
     if any(not finding.accepted for finding in row.findings):
-        messages = list(result.messages.items())[:MOST_MESSAGES]
-        lines = [f"{test or 'the cell'}: {message}" for test, message in messages]
-        body = "\n".join([*lines, f"log: {row.log}"])
-        return _TestCase(
-            row.id, "failure", f"{kinds}: {result.reason or 'the cell itself passed'}", body, result.seconds
-        )
-    if result.status == "passed":
-        return _TestCase(row.id, None, seconds=result.seconds)
-    if row.findings:
-        message = f"{result.status} (accepted {kinds}): {result.reason}"
-        return _TestCase(row.id, "skipped", message, seconds=result.seconds)
-    outcome: Literal["skipped", "error"] = "skipped" if result.status == "not-covered" else "error"
-    return _TestCase(row.id, outcome, f"{result.status}: {result.reason}", seconds=result.seconds)
+        failed = [each for each in row.column.rows.values() if each.failed][:MOST_MESSAGES]
+        body = "\n".join([*(f"{each.test or 'the cell'}: {each.message}" for each in failed), f"log: {row.log}"])
+        return _TestCase(row.id, "failure", f"{kinds}: {row.reason or 'the cell itself passed'}", body, seconds)
+    if row.status == "passed":
+        return _TestCase(row.id, None, seconds=seconds)
+    status = f"{row.status} (accepted {kinds})" if row.findings else row.status
+    return _TestCase(row.id, "skipped", f"{status}: {row.reason}", seconds=seconds)
+
+
+def _cases_of_unchecked(group: UncheckedGroup) -> Iterator[_TestCase]:
+    for test in group.tests or ["the command"]:
+        yield _TestCase(f"{group.suite}: {test}", "skipped" if group.known_reason else "error", group.heading)
 
 
 def _case_of_finding(finding: Finding) -> _TestCase:
@@ -85,11 +85,12 @@ def render(report: Report) -> Iterator[str]:
     """Yields the XML in pieces."""
     yield '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="gpu-matrix">\n'
     for section in report.sections:
-        for suite, rows in section.by_suite().items():
+        for suite, rows in section.by_suite.items():
             name = f"{section.label}.{suite}" if section.label else suite
             cases = [*map(_case_of_finding, section.findings_under(suite)), *map(_case_of_cell, rows)]
             yield from _suite(name, cases, text.describe_host(section.host))
-    if report.problems:
-        cases = [_TestCase(problem[:LONGEST_NAME], "error", problem) for problem in report.problems]
+    cases = [case for group in report.unchecked for case in _cases_of_unchecked(group)]
+    cases += [_TestCase(problem[:LONGEST_NAME], "error", problem) for problem in report.run_problems]
+    if cases:
         yield from _suite("could not test", cases, "")
     yield "</testsuites>\n"

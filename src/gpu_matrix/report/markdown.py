@@ -47,12 +47,12 @@ def _finding(section: Section, finding: Finding) -> Iterator[str]:
 
 def _cells(section: Section) -> Iterator[str]:
     host = section.host
-    for suite, rows in section.by_suite().items():
-        counts = section.contexts[suite]
+    for suite, rows in section.by_suite.items():
+        counts = section.contexts(suite)
         yield f"### {_plain(suite)}\n\n{counts['graphics']} GL and {counts['cuda']} CUDA contexts seen.\n\n"
         shown = text.most_notable(rows, MOST_ROWS)
         heading = ["cell", "mask", *text.places(host).values(), "status"]
-        body = [[row.id, text.short_mask(row.cell.mask), *text.marks(host, row), row.result.status] for row in shown]
+        body = [[row.id, text.short_mask(row.cell.mask), *text.marks(host, row), row.status] for row in shown]
         yield _table([heading, *body])
         if len(rows) > len(shown):
             yield f"And {len(rows) - len(shown)} more cells.\n\n"
@@ -65,8 +65,13 @@ def render(report: Report) -> Iterator[str]:
         yield "## Findings\n\n"
     for section, finding in report.findings:
         yield "".join(_finding(section, finding))
+    if report.unchecked:
+        yield "## Unchecked\n\n"
+    for group in report.unchecked[:MOST_ROWS]:
+        names = "".join(f"  - {_plain(name)}\n" for name in text.at_most(group.tests, MOST_ROWS))
+        yield f"- {_plain(group.heading)}\n{names}\n"
     lists = {
-        "Could not test": report.problems,
+        "Could not test": report.run_problems,
         "Fixed": [f"{earlier.kind} in {earlier.suite}" for earlier in report.fixed],
         "Host changes": report.host_changes,
         "Notes": report.notes,

@@ -9,9 +9,10 @@ from pathlib import Path
 import jinja2
 
 from gpu_matrix.hosts.model import SHORT_UUID_LENGTH, Host
-from gpu_matrix.judge.report import Report, Row
+from gpu_matrix.judge.report import CellReport, Report
 from gpu_matrix.report import text
-from gpu_matrix.vocabulary.terms import API_NAMES, Uuid
+from gpu_matrix.vocabulary.apis import APIS
+from gpu_matrix.vocabulary.terms import Uuid
 
 MOST_ROWS = 200
 MOST_GRID_CELLS = 40
@@ -38,7 +39,7 @@ def _drawing(host: Host) -> Drawing:
         "CUDA, with no mask": list(host.cuda[host.order]),
     }
     for api in host.graphics:
-        lists[API_NAMES[api]] = list(host.devices(api))
+        lists[APIS[api].name] = list(host.devices(api))
     hues: dict[Uuid | None, int] = {gpu.uuid: 360 * n // len(host.gpus) for n, gpu in enumerate(host.gpus)}
     boxes = [
         (column, index, f"{host.label(uuid)} · {uuid[4:SHORT_UUID_LENGTH]}" if uuid else "software", hues.get(uuid))
@@ -54,24 +55,29 @@ def _drawing(host: Host) -> Drawing:
     return Drawing(list(lists), boxes, joins, max(map(len, lists.values())))
 
 
-def _test_grid(host: Host, rows: list[Row]) -> tuple[list[Row], list[tuple[str, list[str]]], int]:
+def _test_grid(rows: list[CellReport]) -> tuple[list[CellReport], list[tuple[str, list[str]]], int]:
     """The columns, each test's outcomes under them, and how many tests were left out."""
-    columns = text.most_notable([row for row in rows if row.result.tests], MOST_GRID_CELLS)
-    strayed = [row.placements.wrong_tests for row in columns]
+    tests_in = {row.id: row.tests for row in rows}
+    columns = text.most_notable([row for row in rows if tests_in[row.id]], MOST_GRID_CELLS)
+
+    def outcome(row: CellReport, test: str) -> str:
+        found = tests_in[row.id].get(test)
+        if found is None or found.state != "ran":
+            return "absent"
+        if any(use.fault for use in found.uses) and found.outcome != "failed":
+            return "silent"
+        return "unchecked" if found.gaps else str(found.outcome)
 
     def outcomes(test: str) -> list[str]:
-        found = [row.result.tests.get(test, "absent") for row in columns]
-        return [
-            "silent" if each == "passed" and test in wrong else each for each, wrong in zip(found, strayed, strict=True)
-        ]
+        return [outcome(row, test) for row in columns]
 
-    tests = dict.fromkeys(test for row in columns for test in row.result.tests)
+    tests = dict.fromkeys(test for row in columns for test in tests_in[row.id])
     lines = sorted(((test, outcomes(test)) for test in tests), key=lambda line: not {"failed", "silent"} & {*line[1]})
     return columns, lines[:MOST_GRID_TESTS], max(0, len(lines) - MOST_GRID_TESTS)
 
 
 def _log_tails(report: Report, folder: Path) -> dict[str, str]:
-    rows = [row for section in report.sections for row in section.rows + section.follow_ups]
+    rows = [row for section in report.sections for row in section.cells + section.follow_ups]
     tails = {}
     for row in text.most_notable(rows, MOST_LOGS):
         try:

@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from gpu_matrix.journal.results import Result
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.report.terminal import say
 from gpu_matrix.report.text import one_line
+from gpu_matrix.vocabulary.terms import Status
 from gpu_matrix.vocabulary.wording import some
 
 if TYPE_CHECKING:
@@ -75,8 +75,9 @@ class Progress:
                 description=some(list(self._running.values()), 3),
             )
 
-    def planned(self, count: int) -> None:
-        self._total += count
+    def planned(self, done: int, total: int) -> None:
+        self._done = done
+        self._total = total
 
     def started(self, cell: Cell) -> None:
         self._running[cell.id] = cell.id
@@ -89,17 +90,19 @@ class Progress:
         if not self._bar and self._pace[cell.id].is_due():
             self.note(f"  {self._running[cell.id]}")
 
-    def finished(self, cell: Cell, result: Result) -> None:
+    def finished(self, cell: Cell, status: Status, reason: str, seconds: float) -> None:
         self._done += 1
         self._running.pop(cell.id, None)
         self._pace.pop(cell.id, None)
         self._redraw()
         details = [
-            f"{result.seconds:.1f} s" if result.seconds else "",
+            f"{seconds:.1f} s" if seconds else "",
             "follow-up" if cell.follow_up else "",
-            one_line(result.reason)[:200],
+            one_line(reason)[:200],
         ]
-        self.note(f"[{self._done}/{self._total}] {result.status} {cell.id} ({'; '.join(filter(None, details))})")
+        self.note(
+            f"[{self._done}/{max(self._done, self._total)}] {status} {cell.id} ({'; '.join(filter(None, details))})"
+        )
 
     def note(self, text: str) -> None:
         say(text)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from gpu_matrix.judge.finding import Finding
-from gpu_matrix.judge.report import Report, Row, Section
+from gpu_matrix.judge.report import CellReport, Report, Section
 from gpu_matrix.report import text
 
 MOST_ROWS = 40
@@ -34,23 +34,23 @@ def columns(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
     return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
 
 
-def _style(row: Row) -> str:
+def _style(row: CellReport) -> str:
     if any(not finding.accepted for finding in row.findings):
         return "red"
-    if row.findings or row.result.status == "passed":
+    if row.findings or row.status == "passed":
         return ""
     return "yellow"
 
 
-def _print_grid(section: Section, suite: str, rows: list[Row]) -> None:
-    counts = section.contexts[suite]
+def _print_grid(section: Section, suite: str, rows: list[CellReport]) -> None:
+    counts = section.contexts(suite)
     say()
     say(f"{text.one_line(suite)}: {counts['graphics']} GL and {counts['cuda']} CUDA contexts seen", "bold")
     shown = text.most_notable(rows, MOST_ROWS)
     table = [["cell", "mask", *text.places(section.host).values(), "status"]]
     for row in shown:
         marks = [mark or "." for mark in text.marks(section.host, row)]
-        table.append([row.id, text.short_mask(row.cell.mask), *marks, row.result.status])
+        table.append([row.id, text.short_mask(row.cell.mask), *marks, row.status])
     heading, *lines = columns(table, "  ")
     say(heading, "dim")
     for row, line in zip(shown, lines, strict=True):
@@ -79,7 +79,7 @@ def print_summary(report: Report, folder: os.PathLike[str]) -> None:
         host = text.describe_host(section.host)
         say()
         say(f"{section.label}: {host}" if section.label else host, "bold")
-        for suite, rows in section.by_suite().items():
+        for suite, rows in section.by_suite.items():
             _print_grid(section, suite, rows)
     say(f"  {text.LEGEND}", "dim")
     for section, finding in report.findings:
@@ -91,6 +91,10 @@ def print_summary(report: Report, folder: os.PathLike[str]) -> None:
         say(f"host: {change}")
     for note in report.notes:
         say(f"note: {note}")
-    for problem in report.problems:
+    for group in report.unchecked:
+        say(text.one_line(group.heading), "" if group.known_reason else "yellow")
+        for name in text.at_most(group.tests, MOST_ROWS):
+            say(f"  {text.one_line(name)}")
+    for problem in report.run_problems:
         say(f"could not test: {problem}", "yellow")
     say(f"{report.headline} Report: {os.path.join(folder, 'report.html')}", "red" if report.exit_code else "green")

@@ -6,16 +6,14 @@ from collections import defaultdict
 
 from gpu_matrix.hosts.model import SHORT_UUID_LENGTH, Host, form_of
 from gpu_matrix.judge.finding import Finding
-from gpu_matrix.judge.report import Row
-from gpu_matrix.vocabulary.terms import GRAPHICS_APIS, Uuid
+from gpu_matrix.judge.report import CellReport
+from gpu_matrix.vocabulary.kinds import KINDS
+from gpu_matrix.vocabulary.terms import Uuid
 from gpu_matrix.vocabulary.wording import counted, some
 
 LEGEND = (
     "digit: the GPU's CUDA ordinal. g, c: a GL or CUDA context. G!, C!, N!: a context or NVML read in the wrong place."
 )
-_LETTERS = {"cuda": "c", "nvml": "n"} | dict.fromkeys(GRAPHICS_APIS, "g")
-_FIXED_BY_ACCEPTING = ("flaky", "always-fails")
-"""All that their fix says is how to accept them."""
 # Controls, line separators, direction overrides, lone surrogates, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -74,7 +72,7 @@ def details(finding: Finding, most_names: int) -> dict[str, str]:
         "tests": some(finding.tests, most_names),
         "cells": some(finding.cells, most_names),
         "known": finding.known_reason,
-        "fix": None if finding.accepted and finding.kind in _FIXED_BY_ACCEPTING else finding.fix,
+        "fix": None if finding.accepted and KINDS[finding.kind].evidence == "no-mask" else finding.fix,
     }
     return {heading: value for heading, value in listed.items() if value}
 
@@ -100,19 +98,26 @@ def places(host: Host) -> dict[Uuid | None, str]:
     return columns
 
 
-def marks(host: Host, row: Row) -> list[str]:
+def marks(host: Host, row: CellReport) -> list[str]:
     """Returns, for each place, what the cell saw and did there. See LEGEND."""
     letters: dict[Uuid | None, set[str]] = defaultdict(set)
-    for api, uuid in row.placements.right:
-        if api != "nvml":
-            letters[uuid].add(_LETTERS[api])
-    for api, uuid in row.placements.wrong:
-        letters[uuid].add(f"{_LETTERS[api].upper()}!")
+    for use in row.uses:
+        if use.fault and not use.is_set_aside:
+            letters[use.uuid].add(f"{use.work[0].upper()}!")
+        elif use.work != "nvml":
+            letters[use.uuid].add(use.work[0])
     ordinals: dict[Uuid | None, str] = {uuid: str(ordinal) for ordinal, uuid in enumerate(row.cell.gpus)}
     return [ordinals.get(uuid, "") + "".join(sorted(letters[uuid], reverse=True)) for uuid in places(host)]
 
 
-def most_notable(rows: list[Row], most: int) -> list[Row]:
+def at_most(names: list[str], most: int) -> list[str]:
+    """Returns the first names, and then a line for those that are left."""
+    if len(names) <= most:
+        return names
+    return [*names[:most], f"and {len(names) - most} more, which report.json names"]
+
+
+def most_notable(rows: list[CellReport], most: int) -> list[CellReport]:
     """Returns at most so many rows, in their own order, leaving out plain passes first."""
     chosen = {id(row) for row in sorted(rows, key=lambda row: not row.is_notable)[:most]}
     return [row for row in rows if id(row) in chosen]

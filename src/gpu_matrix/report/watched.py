@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from gpu_matrix.hosts.model import Host
-from gpu_matrix.judge.finding import Finding, SeenUse
+from gpu_matrix.judge.finding import Finding
+from gpu_matrix.judge.single import SeenUse
 from gpu_matrix.report import text
 from gpu_matrix.report.terminal import columns, say
-from gpu_matrix.vocabulary.terms import API_NAMES
+from gpu_matrix.vocabulary.apis import APIS
 from gpu_matrix.vocabulary.wording import counted
 
 MOST_ROWS = 100
@@ -19,7 +20,7 @@ NOTHING_SEEN = (
 def describe_use(host: Host, seen: SeenUse) -> str:
     """Returns the warning about a use in the wrong place."""
     where = f" at {seen.site}" if seen.site else ""
-    return f"{seen.kind}: {seen.program} used {host.label(seen.uuid)} through {API_NAMES[seen.api]}{where}"
+    return f"{seen.kind}: {seen.program} used {host.label(seen.uuid)} through {APIS[seen.api].name}{where}"
 
 
 def _remark(host: Host, seen: SeenUse) -> str:
@@ -40,7 +41,7 @@ def print_uses(host: Host, uses: Mapping[SeenUse, int], processes: Mapping[SeenU
     for seen in shown:
         others = processes.get(seen, 1) - 1
         process = f"{seen.program} ({uses[seen]}{f' and {others} more' if others else ''})"
-        rows.append([process, API_NAMES[seen.api], host.label(seen.uuid), seen.site or "-", _remark(host, seen)])
+        rows.append([process, APIS[seen.api].name, host.label(seen.uuid), seen.site or "-", _remark(host, seen)])
     heading, *lines = columns(rows, "  ")
     say("gpu-matrix: the GPUs that were used, by nvidia-smi's numbers", "bold", error=True)
     say(heading, "dim", error=True)

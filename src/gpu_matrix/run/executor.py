@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import HostError
@@ -12,6 +11,7 @@ from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import write_error
+from gpu_matrix.options import RunOptions
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run import folder
 from gpu_matrix.run.environments import Installer
@@ -23,20 +23,20 @@ from gpu_matrix.run.process_lists import ProcessLists
 from gpu_matrix.run.queue import Demand
 from gpu_matrix.run.selection import Selection
 from gpu_matrix.run.user_reports import UserReports
+from gpu_matrix.vocabulary.kinds import KINDS
 
 
 class Executor:
     """Joins each suite's harness to the launcher."""
 
-    def __init__(self, config: Config, access: HostAccess, leases: Leases, out: Path, timeout: float | None) -> None:
-        """`timeout` replaces each suite's own."""
+    def __init__(self, config: Config, access: HostAccess, leases: Leases, options: RunOptions) -> None:
         self.process_lists = ProcessLists(access)
         self._config = config
         self._access = access
         self._launcher = Launcher(access, leases)
-        self._out = out
-        self._user_reports = UserReports(out)
-        self._timeout = timeout
+        self._options = options
+        self._out = options.out
+        self._user_reports = UserReports(options.out)
         self._harnesses: dict[str, Harness] = {}
 
     def prepare(self, cells: Collection[Cell], installer: Installer) -> dict[str, str]:
@@ -57,22 +57,28 @@ class Executor:
         """Returns what a cell needs before it can start."""
         suite = self._config.suites[cell.suite]
         gpus = cell.gpus
-        if suite.expect and suite.expect.endswith("-on-hidden-gpu"):
+        if suite.expect and KINDS[suite.expect].shown_by == "hidden-gpu":
             gpus = self._access.host.allocation  # a canary strays on purpose, to anywhere in it
-        serial_suite = cell.suite if suite.serial else None
-        return Demand(self._access.physical(gpus), self._config.share_of(suite), serial_suite)
+        # The user's suites all work in one folder. With `serial`, those who ask for more jobs set one suite apart.
+        has_own_room = suite.shipped or (suite.serial and self._options.jobs)
+        # A repeat runs by itself, to tell a failure that comes of running side by side.
+        is_a_repeat = cell.purpose in ("repeat", "whole") and not suite.shipped
+        is_alone = is_a_repeat or not self._config.runs_side_by_side(suite, self._options.jobs)
+        room = cell.suite if has_own_room else ""
+        return Demand(self._access.physical(gpus), self._config.share_of(suite), room, is_alone)
 
-    def start(self, cell: Cell, selection: Selection) -> RunningCell:
+    def start(self, cell: Cell) -> RunningCell:
         """Starts a cell whose demand has been met."""
         reveal = SECRETS.reveal
+        only = cell.tests or self._options.only_tests
         invocation = self._harnesses[cell.suite].invocation(cell)
         launch = Launch(
             invocation,
             cell,
             real_slot=None if cell.bare else self._access.slot_for(cell.gpus),
             leased=self.demand(cell).gpus,
-            timeout=self._timeout or self._config.suites[cell.suite].timeout,
-            selection=Selection(tuple(map(reveal, selection.only)), tuple(map(reveal, selection.leave_out))),
+            timeout=self._options.timeout or self._config.suites[cell.suite].timeout,
+            selection=Selection(tuple(map(reveal, only)), tuple(map(reveal, cell.leave_out))),
             variables=self._user_reports.begin(cell, invocation),
         )
         return self._launcher.start(launch)
@@ -105,10 +111,6 @@ class Executor:
     def log_reason(self, cell: Cell, reason: str) -> None:
         """Writes the log of a cell that will not start."""
         folder.write(self._out, _log(cell), [SECRETS.hide(reason), "\n"])
-
-    def discard_log(self, cell: Cell) -> None:
-        """Lets a cell run again, as if it never had."""
-        folder.remove(self._out, [_log(cell)])
 
 
 def _log(cell: Cell) -> str:

@@ -28,6 +28,7 @@ from gpu_matrix.site.variables import LEARN, NOTES, SCOPE, SELECTION, SHARED, SP
 from gpu_matrix.vocabulary.terms import EglIndex, Environment, Uuid
 
 TAIL_BYTES = 4096
+SECONDS_WITHOUT_PROGRESS = 600
 _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_EXCL
 _OUTER_TEST_VARIABLES = ("PYTEST_CURRENT_TEST", TEST, SCOPE, SELECTION, LEARN, NOTES, SHARED, SPARES_REPORTS)
 """They are set if gpu-matrix itself runs in a test, and would be taken for this cell's."""
@@ -54,7 +55,8 @@ class Launch:
     """Where the real GPU stands among decoys. None leaves the decoys out."""
     leased: frozenset[Uuid] = frozenset()
     """The GPUs whose leases have been taken for it."""
-    timeout: float = math.inf
+    timeout: float | None = None
+    """For the whole command. With none, it may go on for as long as it keeps finishing tests."""
     selection: Selection = EVERY_TEST
     variables: Environment = field(default_factory=dict)
     """More variables of ours, for the code in the cell's Pythons."""
@@ -68,7 +70,8 @@ class RunningCell:
         self.process = process
         self.files = files
         self.started = time.monotonic()
-        self.deadline = self.started + launch.timeout
+        self._limit = launch.timeout or SECONDS_WITHOUT_PROGRESS
+        self.deadline = self.started + self._limit
         self._events = events
         self._timed_out = False
         self.tally = Tally(self.events_file)
@@ -77,6 +80,13 @@ class RunningCell:
     def events_file(self) -> Path:
         """A path that still leads to the events when their file has been removed."""
         return Path(f"/proc/self/fd/{self._events}")
+
+    def count_tests(self) -> None:
+        """Brings the tally up to date. Unless the user gave a timeout, each finished test puts off the deadline."""
+        before = self.tally.finished
+        self.tally.update()
+        if self.tally.finished > before and not self.launch.timeout and not self._timed_out:
+            self.deadline = time.monotonic() + self._limit
 
     def time_out(self) -> None:
         """Stops the command, because its deadline has come."""
@@ -96,7 +106,7 @@ class RunningCell:
         return Observation(
             launch.cell.id,
             seconds,
-            Ending(code, launch.timeout if self._timed_out else None, last_output if code else ""),
+            Ending(code, self._limit if self._timed_out else None, last_output if code else "", not launch.timeout),
             gather(events),
             facts,
             folder=str(launch.invocation.folder),
@@ -119,7 +129,7 @@ def _end_of(log: bytes) -> str:
 
 def _write_selection(selection: Selection, folder: Path) -> str:
     """Returns the file from which site/selection.py reads it. Ten thousand ids would not fit in a variable."""
-    members = {"only": selection.only} if selection.only else {"leave_out": selection.leave_out}
+    members = {"only": selection.only, "leave_out": selection.leave_out}
     file = folder / ".gpu-matrix-selection"
     file.write_text(json.dumps(members))
     return str(file)
@@ -188,8 +198,7 @@ class Launcher:
     def _start(self, launch: Launch) -> RunningCell:
         env = self._environment_of_own_cell(launch)
         env["TMPDIR"] = tempfile.mkdtemp(prefix="gpu-matrix-")
-        if launch.cell.control:
-            env[LEARN] = "1"
+        env[LEARN] = "1"
         if launch.selection.is_partial:
             env[SELECTION] = _write_selection(launch.selection, Path(env["TMPDIR"]))
             env["COVERAGE_FILE"] = os.path.join(env["TMPDIR"], ".coverage")  # the control's is of the whole suite

@@ -1,7 +1,7 @@
 """Which cell should start next. It knows nothing of processes."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -16,8 +16,10 @@ class Demand:
     gpus: frozenset[Uuid]
     share: int = 1
     """How many cells may use each of the GPUs at once."""
-    serial_suite: str | None = None
-    """The cell's suite, if that runs one cell at a time."""
+    room: str = ""
+    """Cells in one room may share files and ports."""
+    is_alone: bool = False
+    """No other cell may be in its room while it runs."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Queue:
         self._lines: dict[Demand, deque[Job]] = defaultdict(deque)
         self._work_left: dict[Uuid, float] = defaultdict(float)
         self._in_use: dict[Uuid, Fraction] = defaultdict(Fraction)
-        self._busy_suites: set[str] = set()
+        self._running: list[Demand] = []
         for job in sorted(jobs, key=lambda job: -job.seconds):
             self._lines[job.demand].append(job)
             for uuid in job.demand.gpus:
@@ -52,12 +54,14 @@ class Queue:
 
     def ready(self) -> Iterator[Demand]:
         """Yields the demands that this run's own cells leave room for, best first."""
-        room = {uuid: 1 - used for uuid, used in self._in_use.items() if used}
+        free = {uuid: 1 - used for uuid, used in self._in_use.items() if used}
+        taken = {(demand.room, demand.is_alone) for demand in self._running}
         fitting = [
             demand
             for demand in self._lines
-            if demand.serial_suite not in self._busy_suites
-            and all(room[uuid] * demand.share >= 1 for uuid in demand.gpus & room.keys())
+            if (demand.room, True) not in taken
+            and not (demand.is_alone and (demand.room, False) in taken)
+            and all(free[uuid] * demand.share >= 1 for uuid in demand.gpus & free.keys())
         ]
         return iter(sorted(fitting, key=self._urgency, reverse=True))
 
@@ -73,23 +77,18 @@ class Queue:
         for uuid in demand.gpus:
             self._in_use[uuid] += Fraction(1, demand.share)
             self._work_left[uuid] -= job.seconds
-        if demand.serial_suite is not None:
-            self._busy_suites.add(demand.serial_suite)
+        self._running.append(demand)
         return job
 
     def finish(self, demand: Demand) -> None:
         """Frees what a job with this demand was using."""
         for uuid in demand.gpus:
             self._in_use[uuid] -= Fraction(1, demand.share)
-        if demand.serial_suite is not None:
-            self._busy_suites.remove(demand.serial_suite)
+        self._running.remove(demand)
 
-    def drop(self, is_unwanted: Callable[[Cell], bool]) -> list[Cell]:
-        """Removes the cells that are no longer to start, and returns them."""
-        dropped = []
+    def drop(self, suite: str) -> None:
+        """Removes a suite's waiting cells."""
         for demand, line in list(self._lines.items()):
-            dropped += [job.cell for job in line if is_unwanted(job.cell)]
-            self._lines[demand] = deque(job for job in line if not is_unwanted(job.cell))
+            self._lines[demand] = deque(job for job in line if job.cell.suite != suite)
             if not self._lines[demand]:
                 del self._lines[demand]
-        return dropped

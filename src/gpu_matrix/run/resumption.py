@@ -11,14 +11,15 @@ from gpu_matrix.journal.records import Forget, Header
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.results import Result
 from gpu_matrix.journal.store import Journal, read_journal
+from gpu_matrix.judge.next_step import cells_to_run_again
 from gpu_matrix.options import RunOptions
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.plan.planner import Plan
 from gpu_matrix.run import folder
-from gpu_matrix.run.rounds import Judge
 from gpu_matrix.run.user_reports import forget_earlier_run
 
 _MUST_MATCH = {
+    "format": "format of journals",
     "config": "config",
     "host": "host",
     "plan": "choice of cells",
@@ -72,19 +73,8 @@ def _is_worth_keeping(cell: Cell, record: Observation | Result) -> bool:
     return not any(isinstance(event, BlindSpot) for event in record.evidence.events)
 
 
-def _failed(run: Run, judge: Judge) -> set[str]:
-    """Returns the cells of findings, the follow-ups of their suites, and the cells that could not test."""
-    failed = set(judge.cells_at_fault(run))
-    suites = {run.cells[cell_id].suite for cell_id in failed}
-    for cell in run.cells.values():
-        could_not_test = judge.result_of(run, cell).status in ("not-exercised", "unsupported")
-        if could_not_test or (cell.follow_up and cell.suite in suites):
-            failed.add(cell.id)
-    return failed
-
-
 def _reopen(
-    options: RunOptions, earlier: tuple[History, int], header: Header, plan: Plan, judge: Judge
+    options: RunOptions, earlier: tuple[History, int], header: Header, plan: Plan
 ) -> tuple[Journal, dict[str, float]]:
     out = options.out
     history, _ = earlier
@@ -93,7 +83,7 @@ def _reopen(
     again = {cell_id for cell_id, record in run.finished.items() if not _is_worth_keeping(run.cells[cell_id], record)}
     outdated: set[str] = set()
     if options.failed:
-        again |= _failed(run, judge)
+        again |= cells_to_run_again(run)
         outdated = run.finished.keys() - again
 
     folder.require_room(out)
@@ -107,7 +97,7 @@ def _reopen(
 
 
 def open_journal(
-    options: RunOptions, header: Header, plan: Plan, judge: Judge, announce: Callable[[str], None]
+    options: RunOptions, header: Header, plan: Plan, announce: Callable[[str], None]
 ) -> tuple[Journal, dict[str, float]]:
     """Returns the journal, with the plan in it, and how long each cell took last time."""
     # --resume needs no earlier run, so that a job can always pass it.
@@ -115,7 +105,7 @@ def open_journal(
         stored = read_journal(options.out)
         run = _same_run(stored[0], SECRETS.hide_in_record(header), options.out)
         if options.failed or run.header.sources == header.sources:
-            return _reopen(options, stored, header, plan, judge)
+            return _reopen(options, stored, header, plan)
         announce("gpu-matrix: the project's code has changed since that run, so every cell runs again")
     earlier = folder.start_afresh(options.out, (f"{header.logs}/{cell.id}.log" for cell in plan.cells))
     forget_earlier_run(options.out)

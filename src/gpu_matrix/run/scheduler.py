@@ -3,30 +3,30 @@
 import selectors
 import statistics
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Protocol
 
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.executor import Executor
-from gpu_matrix.run.launcher import Launch, RunningCell
+from gpu_matrix.run.launcher import RunningCell
 from gpu_matrix.run.lease import POLL_SECONDS, Leases
 from gpu_matrix.run.queue import Demand, Job, Queue
-from gpu_matrix.run.selection import Selection
-from gpu_matrix.vocabulary.terms import Uuid
+from gpu_matrix.vocabulary.terms import Status, Uuid
 
 TICK_SECONDS = 1
-"""How often the listener hears of the tests in running cells."""
+"""How often the tests of running cells are counted."""
 
 
-class Listener(Protocol):
-    """Says what each cell is to run, and hears of what the scheduler does."""
+class Display(Protocol):
+    """Shows how far a run has come."""
 
-    def selection_for(self, cell: Cell) -> Selection: ...
+    def planned(self, done: int, total: int) -> None: ...
     def started(self, cell: Cell) -> None: ...
     def advanced(self, cell: Cell, finished_tests: int, all_tests: int) -> None: ...
-    def ended(self, launch: Launch, observation: Observation) -> None: ...
+    def finished(self, cell: Cell, status: Status, reason: str, seconds: float) -> None: ...
     def note(self, text: str) -> None: ...
 
 
@@ -38,6 +38,7 @@ class Scheduler:
         executor: Executor,
         leases: Leases,
         cancellation: Cancellation,
+        display: Display,
         most_at_once: int,
         durations: Mapping[str, float],
     ) -> None:
@@ -45,41 +46,43 @@ class Scheduler:
         self._executor = executor
         self._leases = leases
         self._cancellation = cancellation
+        self._display = display
         self._most_at_once = most_at_once
         self._durations = durations
         self._queue = Queue([])
         self._running: dict[RunningCell, Demand] = {}
+        self._overlapped: set[RunningCell] = set()
         self._announced: set[Uuid] = set()
         self._next_tick = time.monotonic() + TICK_SECONDS
         self._selector = selectors.DefaultSelector()
         self._selector.register(cancellation, selectors.EVENT_READ)
 
-    def run(self, cells: Iterable[Cell], listener: Listener) -> None:
-        """Runs these cells, or fewer if it is cancelled. However it ends, no process is left."""
+    def run(self, cells: Iterable[Cell]) -> Iterator[Observation]:
+        """Runs these cells, or fewer if it is cancelled, and yields each as it ends. No process is ever left."""
         usual = statistics.median(self._durations.values() or [1])
         jobs = (Job(cell, self._executor.demand(cell), self._durations.get(cell.id, usual)) for cell in cells)
         self._queue = Queue(jobs)
         try:
             while (self._queue or self._running) and not self._cancellation.number:
-                self._step(listener)
+                yield from self._step()
         finally:
             self._stop_all()
 
-    def drop(self, is_unwanted: Callable[[Cell], bool]) -> list[Cell]:
-        """Removes waiting cells from the queue, and returns them. A listener may call it."""
-        return self._queue.drop(is_unwanted)
+    def drop(self, suite: str) -> None:
+        """Keeps a suite's waiting cells from starting."""
+        self._queue.drop(suite)
 
-    def _step(self, listener: Listener) -> None:
-        held_by_others = self._start_what_fits(listener)
+    def _step(self) -> Iterator[Observation]:
+        held_by_others = self._start_what_fits()
         if not self._running:
             for uuid in sorted(held_by_others - self._announced):
-                listener.note(self._leases.waiting_for(uuid))
+                self._display.note(self._leases.waiting_for(uuid))
             self._announced |= held_by_others
 
         now = time.monotonic()
         if now >= self._next_tick:
             self._next_tick = now + TICK_SECONDS
-            self._count_tests(listener)
+            self._count_tests()
         wait = POLL_SECONDS if held_by_others else TICK_SECONDS
         for running in self._running:
             if running.deadline <= now:
@@ -88,15 +91,18 @@ class Scheduler:
 
         for key, _ in self._selector.select(wait):
             if key.data is not None:
-                self._finish(key.data, listener)
+                observation = self._finish(key.data)
+                # Slurm signals every process of a job at once, and a cell that died of that did not fail.
+                if observation.ending.code == 0 or not self._cancellation.number:
+                    yield observation
 
-    def _count_tests(self, listener: Listener) -> None:
+    def _count_tests(self) -> None:
         for running in self._running:
-            running.tally.update()
+            running.count_tests()
             if running.tally.total:
-                listener.advanced(running.launch.cell, running.tally.finished, running.tally.total)
+                self._display.advanced(running.launch.cell, running.tally.finished, running.tally.total)
 
-    def _start_what_fits(self, listener: Listener) -> set[Uuid]:
+    def _start_what_fits(self) -> set[Uuid]:
         """Returns the GPUs on which another run's lease is in the way."""
         held_by_others: set[Uuid] = set()
         refused: set[frozenset[Uuid]] = set()
@@ -105,10 +111,12 @@ class Scheduler:
             if demand is None:
                 break
             cell = self._queue.start(demand).cell
-            running = self._executor.start(cell, listener.selection_for(cell))
+            running = self._executor.start(cell)
+            if beside := [other for other, its_demand in self._running.items() if its_demand.room == demand.room]:
+                self._overlapped.update([running, *beside])
             self._running[running] = demand
             self._selector.register(running.process, selectors.EVENT_READ, running)
-            listener.started(cell)
+            self._display.started(cell)
         self._leases.stop_waiting(except_for=refused)
         return held_by_others
 
@@ -123,15 +131,14 @@ class Scheduler:
             refused.add(demand.gpus)
         return None
 
-    def _finish(self, running: RunningCell, listener: Listener) -> None:
+    def _finish(self, running: RunningCell) -> Observation:
         self._selector.unregister(running.process)
         demand = self._running.pop(running)
         self._leases.give_back(demand.gpus)
         self._queue.finish(demand)
-        observation = self._executor.finish(running)
-        # Slurm signals every process of a job at once, and a cell that died of that did not fail.
-        if observation.ending.code == 0 or not self._cancellation.number:
-            listener.ended(running.launch, observation)
+        overlapped = running in self._overlapped
+        self._overlapped.discard(running)
+        return replace(self._executor.finish(running), overlapped=overlapped)
 
     def _stop_all(self) -> None:
         self._leases.stop_waiting()

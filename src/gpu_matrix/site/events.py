@@ -14,6 +14,8 @@ from .running import running
 LONGEST_MESSAGE = 2000
 """How much is kept of the reason that a test failed or was skipped."""
 TESTS_IN_AN_EVENT = 200
+_KEEPER = b"(gpu-matrix-keep"
+"""The kernel cuts its name short."""
 _LOST_EVENTS_MODE = stat.S_ISVTX | stat.S_IRUSR | stat.S_IWUSR
 """The sticky bit says that an event was lost. Setting it needs no disk space and no descriptor."""
 
@@ -53,8 +55,31 @@ def naming_python(message: str) -> str:
     return message
 
 
-def record_selected(tests: list[str], left_out: int) -> None:
+def _launchers() -> list[int]:
+    """Returns the ids of the processes between this one and the cell's keeper, nearest first."""
+    pids = []
+    pid = os.getppid()
+    with contextlib.suppress(OSError):
+        while pid > 1:
+            with open(f"/proc/{pid}/stat", "rb") as file:
+                start, _, rest = file.read().rpartition(b")")
+            if start.endswith(_KEEPER):
+                break
+            pids.append(pid)
+            pid = int(rest.split()[1])
+    return pids
+
+
+def record_session(runner: str, *, is_the_program: bool) -> None:
+    """Announces the suite's test runner. `is_the_program` says that its process ends when it does."""
+    launchers = _launchers()
+    record(
+        "pytest", runner=runner, launchers=[os.getpid(), *launchers], is_the_command=is_the_program and not launchers
+    )
+
+
+def record_selected(tests: list[str], left_out: int, found: set[str]) -> None:
     """Announces the tests that are to run, in lines of a size that any reader takes."""
-    record("selected", tests=tests[:TESTS_IN_AN_EVENT], left_out=left_out)
+    record("selected", tests=tests[:TESTS_IN_AN_EVENT], left_out=left_out, found=sorted(found))
     for start in range(TESTS_IN_AN_EVENT, len(tests), TESTS_IN_AN_EVENT):
         record("selected", tests=tests[start : start + TESTS_IN_AN_EVENT])

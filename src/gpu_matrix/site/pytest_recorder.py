@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from .events import LONGEST_MESSAGE, naming_python, record
+from .events import LONGEST_MESSAGE, naming_python, record, record_session
 from .pytest_scopes import FIXTURES_ATTRIBUTE, GAVE_UP_ATTRIBUTE
 
 
@@ -30,8 +31,9 @@ def _outcome(report: Any) -> str | None:
         return "failed"
     if hasattr(report, "context"):  # a subtest, whose test is still to report
         return None
-    failed_as_marked = report.skipped and hasattr(report, "wasxfail") and not hasattr(report, GAVE_UP_ATTRIBUTE)
-    if report.when == "call" and (report.passed or failed_as_marked):
+    if report.skipped and hasattr(report, "wasxfail") and not hasattr(report, GAVE_UP_ATTRIBUTE):
+        return "xfailed" if report.when == "call" else "skipped"
+    if report.when == "call" and report.passed:
         return "passed"
     if report.skipped:
         return "skipped"
@@ -41,9 +43,13 @@ def _outcome(report: Any) -> str | None:
 class Recorder:
     """A plugin that turns pytest's reports into events."""
 
+    def __init__(self) -> None:
+        self._seconds: dict[str, float] = {}
+
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
-        record("pytest")
+    def pytest_sessionstart(self, session: Any) -> None:
+        # A script that calls pytest.main() may go on to do more.
+        record_session("pytest", is_the_program=list(session.config.invocation_params.args) == sys.argv[1:])
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
@@ -53,6 +59,7 @@ class Recorder:
         record("started", test=nodeid)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
+        self._seconds[report.nodeid] = self._seconds.get(report.nodeid, 0) + report.duration
         outcome = _outcome(report)
         if outcome == "passed":
             record("outcome", test=report.nodeid, outcome=outcome)
@@ -60,7 +67,9 @@ class Recorder:
             record("outcome", test=report.nodeid, outcome=outcome, message=_message(report))
         if report.when not in ("setup", "call"):  # its teardown, or the news that it took its worker down
             facts = [[str(name), str(value)] for name, value in report.user_properties]
-            record("finished", test=report.nodeid, facts=facts, fixtures=getattr(report, FIXTURES_ATTRIBUTE, None))
+            fixtures = getattr(report, FIXTURES_ATTRIBUTE, None)
+            seconds = round(self._seconds.pop(report.nodeid), 3)
+            record("finished", test=report.nodeid, facts=facts, fixtures=fixtures, seconds=seconds)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: Any) -> Generator[None, None, None]:

@@ -2,40 +2,18 @@
 
 from __future__ import annotations
 
-import sys
 from collections import defaultdict
 from collections.abc import Generator
-from types import ModuleType
 from typing import Any
 
 import pytest
 
 from .running import running
-from .touches import helpers_that_read, touch
 
 FIXTURES_ATTRIBUTE = "gpu_matrix_fixtures"
 """Set on a teardown report, which xdist carries to its controller."""
 GAVE_UP_ATTRIBUTE = "gpu_matrix_gave_up"
 """Set on the report of a test that called `pytest.xfail()`. Unlike the mark, that is a skip by another name."""
-
-
-def _is_made_by(helper: ModuleType, name: str, value: object) -> bool:
-    """Returns whether the helper has this value under this name, and did not merely import it too."""
-    if not name.isidentifier() or name.startswith("__") or name not in vars(helper):
-        return False
-    if vars(helper)[name] is not value or isinstance(value, ModuleType):
-        return False
-    return bool(getattr(value, "__module__", helper.__name__) == helper.__name__)
-
-
-def _borrows_from(module: ModuleType, helper: ModuleType) -> bool:
-    return any(value is helper or _is_made_by(helper, name, value) for name, value in vars(module).items())
-
-
-def _imports_a_reader(module: ModuleType) -> bool:
-    """A helper reads the mask for the first test module that imports it, and later ones get the same value."""
-    helpers = [sys.modules[name] for name in helpers_that_read if name in sys.modules]
-    return any(_borrows_from(module, helper) for helper in helpers)
 
 
 class Scopes:
@@ -74,9 +52,6 @@ class Scopes:
         scope = f"import:{collector.nodeid}"
         self._enter(scope)
         yield
-        module = getattr(collector, "_obj", None)  # `obj` would import again a module that had failed to
-        if isinstance(module, ModuleType) and _imports_a_reader(module):
-            touch()
         self._leave(scope)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

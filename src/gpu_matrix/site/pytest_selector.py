@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator
 from typing import Any
 
@@ -22,6 +23,13 @@ def _forgive_low_coverage(config: Any) -> None:
         coverage.options.cov_fail_under = 0
 
 
+def _ids(node: Any) -> tuple[str, str]:
+    """Returns pytest's id, which starts at its root folder, and the one that starts at the working folder."""
+    file = getattr(node, "path", None) or node.fspath  # which pytest 6 has in its place
+    _, separator, rest = node.nodeid.partition("::")
+    return node.nodeid, os.path.relpath(file, node.config.invocation_params.dir) + separator + rest
+
+
 class Selector:
     """A plugin that applies the cell's selection. Every xdist worker must, but only one of them `announces` it."""
 
@@ -38,11 +46,20 @@ class Selector:
             config.workeroutput[_SOME_LEFT_OUT] = True
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: Any) -> None:
+        """In a part of the suite, no failure keeps the other tests from running."""
+        if self._selection.is_partial:
+            session.config.option.maxfail = 0
+            session.config.option.continue_on_collection_errors = True
+            if controller := session.config.pluginmanager.get_plugin("dsession"):  # xdist's, which has read it already
+                controller.maxfail = 0
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Any:
         """Spares a rerun of a few tests the import of every other file."""
         if not isinstance(collector, pytest.File) or isinstance(collector, pytest.Package):
             return None
-        if self._selection.may_want_from(collector.nodeid):
+        if self._selection.may_want_from(*_ids(collector)):
             return None
         if any("::" in argument for argument in collector.config.args):  # pytest insists on finding those
             return None
@@ -52,9 +69,11 @@ class Selector:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> Generator[None, None, None]:
         yield  # last of all, so that plugins that split or order the suite do as they did in the control
-        unwanted = [item for item in items if not self._selection.wants(item.nodeid)]
-        if unwanted:
-            items[:] = [item for item in items if self._selection.wants(item.nodeid)]
+        if not self._selection.is_partial:
+            return
+        is_wanted = {item: self._selection.wants(*_ids(item)) for item in items}
+        if unwanted := [item for item in items if not is_wanted[item]]:
+            items[:] = [item for item in items if is_wanted[item]]
             config.hook.pytest_deselected(items=unwanted)
             self._left_out += len(unwanted)
             self._note_partial(config)
@@ -63,7 +82,7 @@ class Selector:
     def pytest_collection_finish(self, session: Any) -> None:
         if not self._announces or session.config.getoption("collectonly"):
             return
-        record_selected([item.nodeid for item in session.items], self._left_out)
+        record_selected([item.nodeid for item in session.items], self._left_out, self._selection.found)
         for item in session.items:
             if gpus := gpus_needed(item):
                 record("needs", test=item.nodeid, gpus=gpus)

@@ -1,4 +1,4 @@
-"""Which tests a cell is to run. The launcher says so in a JSON file: {"leave_out": [IDS]} or {"only": [IDS]}."""
+"""Which tests a cell is to run. The launcher says so in a JSON file: {"only": [NAMES], "leave_out": [IDS]}."""
 
 from __future__ import annotations
 
@@ -9,17 +9,26 @@ from collections.abc import Iterable
 
 from .variables import SELECTION
 
-_PART_END = re.compile(r"::|/|\[")
+_PART_END = re.compile(r"::|/|\[|@|$")
+"""Under `--dist loadgroup`, xdist ends an id with @GROUP."""
+
+
+def _plainly(name: str) -> str:
+    """Returns a name with its path spelled as an id spells it."""
+    path, separator, rest = name.partition("::")
+    return (os.path.relpath(path) if path else path) + separator + rest
 
 
 class Selection:
     """By default, every test. A test that `leave_out` does not know, such as one that only a mask brings, runs."""
 
-    def __init__(self, leave_out: Iterable[str] = (), only: Iterable[str] | None = None) -> None:
+    def __init__(self, leave_out: Iterable[str] = (), only: Iterable[str] = ()) -> None:
         self.leave_out = frozenset(leave_out)
-        self.only = None if only is None else frozenset(only)
+        self._only = {spelling: name for name in only for spelling in (name, _plainly(name))}
         """Ids of tests, or of their folders, files, classes or unparametrised functions."""
-        self._files = {entry.partition("::")[0] for entry in self.only or ()}
+        self._files = {name.partition("::")[0] for name in self._only}
+        self.found: set[str] = set()
+        """The names in `only` that have matched a test."""
 
     @staticmethod
     def of_this_cell() -> Selection:
@@ -30,16 +39,22 @@ class Selection:
         with open(path, encoding="utf-8") as file:
             return Selection(**json.load(file))
 
-    def is_named(self, test: str) -> bool:
-        """Returns whether `only` allows the test."""
-        if self.only is None or test in self.only:
-            return True
-        return any(test[: end.start()] in self.only for end in _PART_END.finditer(test))
+    @property
+    def is_partial(self) -> bool:
+        return bool(self._only or self.leave_out)
 
-    def wants(self, test: str) -> bool:
-        """Returns whether the test is to run."""
-        return test not in self.leave_out and self.is_named(test)
+    def _names_of(self, ids: Iterable[str]) -> set[str]:
+        starts = {".", *(each[: end.start()] for each in ids for end in _PART_END.finditer(each))}
+        return {self._only[start] for start in starts if start in self._only}
 
-    def may_want_from(self, file: str) -> bool:
-        """Returns whether the file is worth importing."""
-        return file in self._files or self.is_named(file)
+    def wants(self, test: str, *other_ids: str) -> bool:
+        """Returns whether a test is to run. A user may name it by one of its other ids."""
+        if not self._only:
+            return test not in self.leave_out
+        names = self._names_of([test, *other_ids])
+        self.found |= names
+        return bool(names) and test not in self.leave_out
+
+    def may_want_from(self, *file_ids: str) -> bool:
+        """Returns whether a file is worth importing."""
+        return not self._only or not self._files.isdisjoint(file_ids) or bool(self._names_of(file_ids))

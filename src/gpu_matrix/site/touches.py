@@ -10,74 +10,61 @@ from .variables import EVENTS
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from types import FrameType
     from typing import Any
 
 _WATCHED = (b"CUDA_VISIBLE_DEVICES", b"CUDA_DEVICE_ORDER")
 _SIGN_OF_A_COPY = EVENTS.encode()
 """Every cell has this variable, so whatever goes through the whole environment meets it."""
+_PASS_IT_ON = {"os", "collections.abc", "_collections_abc", __name__}
+"""The modules whose frames stand between a look-up and the code that asked for it."""
+_READ_IT_AS_CUDA_DOES = ("torch.cuda", "gpu_matrix", "_gpu_matrix")
+"""To count its devices without starting CUDA, PyTorch parses the mask."""
 
-helpers_that_read: set[str] = set()
-"""The project's modules that read the mask while a test module imported them."""
-_touched: set[tuple[str | None, str | None]] = set()
+_touched: set[tuple[str | None, str | None, bool]] = set()
 
 
-def touch() -> None:
-    """Records that the mask can affect the running test, or the scope that is being made."""
-    place = (running.test, running.scope)
+def _touch(*, may_be_shared: bool) -> None:
+    place = (running.test, running.scope, may_be_shared)
     if any(place) and place not in _touched:
         from .events import record  # it imports json, which most children never need
 
         _touched.add(place)
-        record("touch", what="mask")
-
-
-def _modules_being_imported() -> Iterator[dict[str, Any]]:
-    """Yields their globals, innermost first."""
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__", "__main__") != "__main__":
-            yield frame.f_globals
-        frame = frame.f_back
-
-
-def _is_installed(module: dict[str, Any]) -> bool:
-    file = module.get("__file__") or ""
-    return "-packages/" in file or file.startswith(os.path.dirname(os.__file__))
+        record("touch", what="mask", may_be_shared=may_be_shared)
 
 
 def _mask_was_read() -> None:
-    touch()
-    if running.scope and running.scope.startswith("import:"):
-        for module in _modules_being_imported():
-            if _is_installed(module):
-                break
-            helpers_that_read.add(module["__name__"])
-
-
-def _environment_was_copied() -> None:
-    # Many libraries do so as they load, and that would select every test of whichever file imports them first.
-    module = next(_modules_being_imported(), None)
-    if module is None or not _is_installed(module):
-        touch()
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__") in _PASS_IT_ON:
+        frame = frame.f_back
+    module = str(frame and frame.f_globals.get("__name__"))
+    if frame is None or any(f"{module}.".startswith(f"{reader}.") for reader in _READ_IT_AS_CUDA_DOES):
+        return
+    # Anywhere but in a test's own function, the value may be kept for other tests.
+    function = (running.test or "").partition("[")[0]
+    _touch(may_be_shared=not function.endswith((f"::{frame.f_code.co_name}", f".{frame.f_code.co_name}")))
 
 
 def _watch(environ: Any) -> None:
     """Every look-up in os.environ passes through `encodekey`, and every iteration through `decodekey`."""
     encode = environ.encodekey
     decode = environ.decodekey
+    as_iterated: dict[bytes, object] = {}
+    """A copy looks each name up by the very object that the iteration gave it."""
 
     def encode_key(key: Any) -> Any:
         encoded = encode(key)
-        if encoded in _WATCHED:
+        if encoded in _WATCHED and as_iterated.get(encoded) is not key:
             _mask_was_read()
         return encoded
 
     def decode_key(key: bytes) -> Any:
-        if key == _SIGN_OF_A_COPY:
-            _environment_was_copied()
-        return decode(key)
+        decoded = decode(key)
+        if key in _WATCHED:
+            as_iterated[key] = decoded
+        elif key == _SIGN_OF_A_COPY:
+            _touch(may_be_shared=False)
+        return decoded
 
     environ.encodekey = encode_key
     environ.decodekey = decode_key

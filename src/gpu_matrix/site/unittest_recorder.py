@@ -6,9 +6,10 @@ import re
 import traceback
 import unittest
 from collections.abc import Callable, Iterator
+from time import monotonic
 from typing import Any
 
-from .events import LONGEST_MESSAGE, naming_python, record, record_selected
+from .events import LONGEST_MESSAGE, naming_python, record, record_selected, record_session
 from .running import running
 from .selection import Selection
 
@@ -25,11 +26,11 @@ def _cases(test: Any) -> Iterator[Any]:
 
 
 def _prune(suite: Any, selection: Selection) -> None:
-    """Removes the tests that `only` does not name. Suites stay, since a project's own may do something."""
+    """Removes the tests that are not wanted. Suites stay, since a project's own may do something."""
     members = getattr(suite, "_tests", [])
     for member in members:
         _prune(member, selection)
-    members[:] = [member for member in members if not hasattr(member, "id") or selection.is_named(member.id())]
+    members[:] = [member for member in members if not hasattr(member, "id") or selection.wants(member.id())]
 
 
 def _describe(error: Any) -> str:
@@ -42,6 +43,7 @@ class _Listener:
 
     def __init__(self, tests: list[str]) -> None:
         self._tests = tests
+        self._started = monotonic()
 
     def _outcome(self, test: Any, outcome: str, message: str | None = None) -> None:
         names = [test.id()]
@@ -55,17 +57,18 @@ class _Listener:
 
     def startTest(self, test: Any) -> None:
         running.set_test(test.id())
+        self._started = monotonic()
         record("started")
 
     def stopTest(self, test: Any) -> None:
-        record("finished", test=test.id())
+        record("finished", test=test.id(), seconds=round(monotonic() - self._started, 3))
         running.set_test(None)
 
     def addSuccess(self, test: Any) -> None:
         self._outcome(test, "passed")
 
     def addExpectedFailure(self, test: Any, err: Any) -> None:
-        self._outcome(test, "passed")
+        self._outcome(test, "xfailed", _describe(err))
 
     def addUnexpectedSuccess(self, test: Any) -> None:
         self._outcome(test, "failed", "it was expected to fail")
@@ -99,16 +102,17 @@ def _listen_to(result: Any, listener: _Listener) -> Any:
 
 
 def run_recorded(run: Callable[[Any, Any], Any], runner: Any, suite: Any) -> Any:
-    """Calls TextTestRunner's `run`. It never leaves out a test unasked, as it cannot see what tests share."""
+    """Calls TextTestRunner's `run`."""
     if not running.claim_session():
         return run(runner, suite)
-    record("pytest", runner="unittest")
+    record_session("unittest", is_the_program=True)
     found = sum(1 for _ in _cases(suite))
     selection = Selection.of_this_cell()
-    if selection.only is not None:
+    if selection.is_partial:
+        runner.failfast = False
         _prune(suite, selection)
     tests = [case.id() for case in _cases(suite)]
-    record_selected(tests, found - len(tests))
+    record_selected(tests, found - len(tests), selection.found)
     make_result = runner._makeResult
     runner._makeResult = lambda: _listen_to(make_result(), _Listener(tests))
     try:

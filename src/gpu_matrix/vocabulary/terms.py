@@ -17,7 +17,8 @@ Axes: TypeAlias = dict[str, str | None]
 MASK = "CUDA_VISIBLE_DEVICES"
 ORDER = "CUDA_DEVICE_ORDER"
 FASTEST_FIRST = "FASTEST_FIRST"
-ORDERS = (FASTEST_FIRST, "PCI_BUS_ID")
+PCI_ORDER = "PCI_BUS_ID"
+ORDERS = (FASTEST_FIRST, PCI_ORDER)
 
 ANSWER_PREFIX = "conformance."
 """Begins the name of each fact in which the conformance suite states what the driver answered, as JSON."""
@@ -31,20 +32,17 @@ Tests: TypeAlias = Literal["gpu", "all"]
 """What masked cells run: the tests that a mask can affect, or every test."""
 GraphicsApi: TypeAlias = Literal["egl", "glx", "vulkan"]
 Api: TypeAlias = Literal["cuda", "nvml", GraphicsApi]
-GRAPHICS_APIS: tuple[GraphicsApi, ...] = ("egl", "glx", "vulkan")
-API_NAMES: dict[Api, str] = {"cuda": "CUDA", "nvml": "NVML", "egl": "EGL", "glx": "GLX", "vulkan": "Vulkan"}
-TestOutcome: TypeAlias = Literal["passed", "failed", "skipped"]
-Purpose: TypeAlias = Literal["planned", "repeat", "neighbour", "reordered", "pinned", "confined"]
-"""Why a cell runs. A follow-up repeats its parent, changes one thing about it, or pins the right device."""
+Work: TypeAlias = Literal["cuda", "nvml", "graphics"]
+"""What an API is for."""
+TestOutcome: TypeAlias = Literal["passed", "failed", "skipped", "xfailed"]
+Purpose: TypeAlias = Literal["planned", "rest", "whole", "repeat", "neighbour", "reordered", "pinned", "confined"]
+"""Why a cell runs. A follow-up runs the rest or the whole of its parent, repeats it, or changes one thing about it."""
 Rule: TypeAlias = Literal["fixed-index", "mask-number-as-index", "ordinal-as-index"]
-Status: TypeAlias = Literal[
-    "passed", "failed", "crashed", "timed-out", "cancelled", "not-exercised", "unsupported", "not-covered"
-]
-FAILURES: frozenset[Status] = frozenset({"failed", "crashed", "timed-out"})
-TESTED: frozenset[Status] = FAILURES | {"passed", "not-covered"}
-"""The cell was tried as far as this host allows."""
+Failure: TypeAlias = Literal["failed", "crashed", "timed-out"]
+Shortfall: TypeAlias = Literal["unsupported", "not-exercised", "not-covered"]
+Status: TypeAlias = Literal["passed", Failure, Shortfall, "cancelled", "not-needed"]
+"""A cell that no test needs is never started, and reports leave it out."""
 
-# In order of precedence: a cause that shows as several kinds takes the first.
 Kind: TypeAlias = Literal[
     "graphics-on-hidden-gpu",
     "graphics-cuda-split",

@@ -1,1 +1,1 @@
-"""What an outcome follows: the mask, an axis, a GPU, chance or nothing."""
+"""What does an outcome follow: the mask, an axis, a GPU, chance or nothing?"""

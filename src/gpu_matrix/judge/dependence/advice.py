@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpu_matrix.hosts.model import form_of, mask_numbers
-from gpu_matrix.journal.results import WHOLE_CELL, Use
-from gpu_matrix.judge.dependence.diagnosis import Diagnosis, following
-from gpu_matrix.judge.dependence.features import COUNT, FORM, GPU, ISOLATION, ORDER
+from gpu_matrix.judge.dependence.diagnosis import Diagnosis, diagnose, following
 from gpu_matrix.judge.dependence.requests import fewest_gpus_that_pass
-from gpu_matrix.judge.dependence.series import PASSED, Series
-from gpu_matrix.judge.model import CellResult, SuiteRun
-from gpu_matrix.judge.phrases import ORDERS_DIFFER
+from gpu_matrix.judge.dependence.series import COUNT, FORM, GPU, ISOLATION, ORDER, PASSED, SKIPPED, Series
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger
+from gpu_matrix.judge.phrases import ORDERS_DIFFER, setting
+from gpu_matrix.judge.placement.notes import surveyed_hidden_gpus
 from gpu_matrix.others.libraries import is_about_the_interconnect, is_same_for_one_model
+from gpu_matrix.vocabulary import terms
 from gpu_matrix.vocabulary.terms import FASTEST_FIRST, Kind
 from gpu_matrix.vocabulary.wording import counted
 
-WITHOUT_A_MASK: tuple[Kind, ...] = ("flaky", "always-fails")
-"""The kinds that no mask causes."""
 MOST_ENTRIES = 3
 _ASK_CUDA = (
     "A mask can be unset or empty, or hold numbers, UUIDs, UUID prefixes or MIG names. "
@@ -34,32 +32,32 @@ class Advice:
     fix: str | None = None
 
 
-def _surveyed_by(series: Series, surveyed: list[Use]) -> Use | None:
-    """Returns a read of a hidden GPU by the series' own tests, other than those that libraries make at start-up."""
-    for use in surveyed:
-        is_its_own = series.tests == (WHOLE_CELL,) or use.test in series.tests
+def _surveying_program(series: Series) -> str | None:
+    """Returns a program of the series' own tests that read hidden GPUs, other than as libraries do at start-up."""
+    for use in surveyed_hidden_gpus(series.example):
+        is_its_own = series.tests == (COMMAND,) or use.test in series.tests
         if is_its_own and not is_same_for_one_model(use.call) and not is_about_the_interconnect(use.call):
-            return use
+            return use.program
     return None
 
 
-def _numbers_mislead_nvml(ran: CellResult) -> bool:
+def _numbers_mislead_nvml(column: Column) -> bool:
     """Returns whether CUDA's default order makes the mask's numbers name other GPUs in NVML's list."""
-    numbers = mask_numbers(ran.cell.mask)
-    if not numbers or ran.cell.order != FASTEST_FIRST or not ran.host.has_unlike_cards:
+    numbers = mask_numbers(column.cell.mask)
+    if not numbers or column.cell.order != FASTEST_FIRST or not column.host.has_unlike_cards:
         return False
-    in_nvml = {uuid for index, uuid in enumerate(ran.host.devices("nvml")) if index in numbers}
-    return in_nvml != set(ran.cell.gpus)
+    in_nvml = {uuid for index, uuid in enumerate(column.host.devices("nvml")) if index in numbers}
+    return in_nvml != set(column.cell.gpus)
 
 
-def _about_a_survey(suite: SuiteRun, series: Series, diagnosis: Diagnosis, read: Use) -> Advice:
-    tool = "nvidia-smi" if read.program == "nvidia-smi" else "NVML or nvidia-smi"
+def _about_a_survey(ledger: Ledger, series: Series, diagnosis: Diagnosis, program: str) -> Advice:
+    tool = "nvidia-smi" if program == "nvidia-smi" else "NVML or nvidia-smi"
     sentence = f"It read hidden GPUs through {tool}, whose list ignores the mask."
     if any(map(_numbers_mislead_nvml, series.odd)):
         sentence += f" {ORDERS_DIFFER}."
     if diagnosis.feature != COUNT:
         diagnosis = following(GPU, clear=False)
-        if suite.host.has_unlike_cards:
+        if ledger.host.has_unlike_cards:
             sentence += " This host has unlike cards, and one whose cards are alike may not show it."
     fix = (
         "Read only the visible GPUs, by the UUIDs that CUDA gives (nvidia-smi --id=UUID). "
@@ -68,20 +66,12 @@ def _about_a_survey(suite: SuiteRun, series: Series, diagnosis: Diagnosis, read:
     return Advice(diagnosis, sentence, fix)
 
 
-def _has_a_stranded_rank(ran: CellResult) -> bool:
-    """Returns whether, of several processes that were each given one GPU, some made a context and some none."""
-    result = ran.result
-    ranks = {start.pid for start in result.starts if start.mask not in (None, ran.cell.mask) and start.result == 0}
-    computing = ranks & {use.pid for use in result.uses if use.api == "cuda"}
-    return bool(computing) and computing != ranks
-
-
-def _about_the_count(suite: SuiteRun, series: Series, diagnosis: Diagnosis) -> Advice:
+def _about_the_count(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> Advice:
     enough = fewest_gpus_that_pass(series)
     if enough is None:
-        if all(ran.cell.bare for ran in series.usual):  # it passes only where no GPU is hidden
+        if all(column.cell.bare for column in series.usual):  # it passes only where no GPU is hidden
             return Advice(diagnosis, fix=_COUNT_WITH_CUDA)
-        if _has_a_stranded_rank(series.example):
+        if series.example.has_stranded_rank:
             return Advice(
                 diagnosis,
                 "Its processes have masks of their own, and one started CUDA and made no context, "
@@ -90,24 +80,26 @@ def _about_the_count(suite: SuiteRun, series: Series, diagnosis: Diagnosis) -> A
             )
         return Advice(diagnosis)
     more_gpus = f"If it is meant to need {counted(enough, 'GPU')}, give the suite `gpus: [{enough}]`"
-    more_gpus += f", or mark the test with @pytest.mark.gpus({enough})." if series.tests != (WHOLE_CELL,) else "."
-    if enough < len(suite.host.gpus) or (series.tests and not suite.may_call_nvml(series.tests[0])):
+    more_gpus += f", or mark the test with @pytest.mark.gpus({enough})." if series.tests != (COMMAND,) else "."
+    if enough < len(ledger.host.gpus) or not ledger.may_touch(series.tests[0], "nvml"):
         return Advice(diagnosis, f"It needs more GPUs than the plan gave it: it passes with {enough}.", more_gpus)
     return Advice(diagnosis, "It passes only when no GPU is hidden.", f"{_COUNT_WITH_CUDA} {more_gpus}")
 
 
 def _takes_an_entry_for_an_ordinal(series: Series) -> bool:
     """Returns whether the numbered masks that fail are those with an entry too high to be an ordinal."""
-    numbered = [(numbers, value) for ran, value in series.readings if (numbers := mask_numbers(ran.cell.mask))]
+    numbered = [
+        (numbers, value) for column, value in series.readings.items() if (numbers := mask_numbers(column.cell.mask))
+    ]
     return bool(numbered) and any(
         all((max(numbers[used]) >= len(numbers)) == (value not in series.normal) for numbers, value in numbered)
         for used in (slice(1), slice(None))
     )
 
 
-def _about_the_form(suite: SuiteRun, series: Series, diagnosis: Diagnosis) -> Advice:
-    host = suite.host
-    only_unmasked = all(form_of(ran.cell.mask) == "unset" for ran in series.odd)
+def _about_the_form(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> Advice:
+    host = ledger.host
+    only_unmasked = all(form_of(column.cell.mask) == "unset" for column in series.odd)
     if only_unmasked and len(host.devices("cuda")) < len(host.gpus):
         counts = f"NVML lists {counted(len(host.gpus), 'GPU')} here and CUDA {len(host.devices('cuda'))}"
         sentence = f"{counts}, so their counts differ even with no mask."
@@ -126,25 +118,57 @@ def how_to_accept(kind: Kind, tests: Sequence[str]) -> str:
     return f"{fix}."
 
 
-def advise(suite: SuiteRun, series: Series, diagnosis: Diagnosis, surveyed: list[Use]) -> Advice:
-    """`surveyed` are the reads of hidden GPUs that surveys made in the example's cell."""
-    if diagnosis.kind in WITHOUT_A_MASK:
-        return Advice(diagnosis)
+def _about_the_device_order(ledger: Ledger, series: Series) -> Advice | None:
+    """Returns advice if the series' tests passed once their failing cell was put in PCI order."""
+    failing = {column.origin for column in series.odd}
+    reruns = (column for column in ledger.columns if column.cell.purpose == "reordered" and column.parent in failing)
+    mended = next((column for column in reruns if column.row(series.tests[0]).outcome == PASSED), None)
+    if mended is None or series.fact:
+        return None
+    sentence = (
+        f"On the same GPUs it passes under {setting(mended.cell)}, so it takes the mask's numbers for NVML's. "
+        "They differ only on a host with unlike cards."
+    )
+    if any(form_of(column.cell.mask) == "uuid" for column in series.odd):
+        sentence += " It also fails under a mask of UUIDs, which no order explains."
+    fix = (
+        "Look GPUs up in NVML by the UUIDs that CUDA gives, not by the mask's entries. "
+        f"Until then, set {terms.ORDER}={terms.PCI_ORDER} and write the mask in numbers."
+    )
+    return Advice(following(GPU, clear=False), sentence, fix)
+
+
+def _about_chance(series: Series, diagnosis: Diagnosis) -> Advice:
+    if all(column.overlapped for column in series.odd) and not all(column.overlapped for column in series.usual):
+        sentence = "It failed only while cells ran side by side, so they may share a file or a port."
+        return Advice(diagnosis, sentence, "Give the suite `serial: true`, or let each cell work in its own TMPDIR.")
+    return Advice(diagnosis)
+
+
+def advise(ledger: Ledger, series: Series) -> Advice:
+    """Returns a series' diagnosis, with what more can be said of it."""
+    diagnosis = diagnose(ledger.host, series)
+    if diagnosis.kind == "flaky":
+        return _about_chance(series, diagnosis)
+    if diagnosis.kind == "gpu-dependent" and series.readings[series.example] == SKIPPED and not series.fact:
+        diagnosis = following(GPU, clear=False)  # a bad GPU makes no test skip
+    if advice := _about_the_device_order(ledger, series):
+        return advice
     if diagnosis.kind == "axis-dependent" or not series.usual or (PASSED not in series.normal and not series.fact):
         return Advice(diagnosis)
     if diagnosis.feature == FORM:
-        return _about_the_form(suite, series, diagnosis)
-    if diagnosis.feature == ISOLATION and all(ran.cell.isolated for ran in series.odd):
+        return _about_the_form(ledger, series, diagnosis)
+    if diagnosis.feature == ISOLATION and all(column.cell.isolated for column in series.odd):
         sentence = "In a container or cgroup the lists start again at 0, while the scheduler keeps the host's numbers."
         fix = "Look GPUs up by CUDA's UUIDs, not by SLURM_JOB_GPUS, NVIDIA_VISIBLE_DEVICES or a minor number."
         return Advice(diagnosis, sentence, fix)
     if diagnosis.feature == ORDER and diagnosis.clear:
         fix = "CUDA numbers devices in the mask's own order. Do not sort the mask or put it in a set."
         return Advice(diagnosis, fix=fix)
-    if read := _surveyed_by(series, surveyed):
-        return _about_a_survey(suite, series, diagnosis, read)
+    if (program := _surveying_program(series)) is not None:
+        return _about_a_survey(ledger, series, diagnosis, program)
     if diagnosis.feature == COUNT:
-        return _about_the_count(suite, series, diagnosis)
+        return _about_the_count(ledger, series, diagnosis)
     if diagnosis.feature == GPU and _takes_an_entry_for_an_ordinal(series):
         fix = "CUDA's ordinals start at 0 whatever the mask says. Do not use a mask's entry as an ordinal."
         return Advice(diagnosis, fix=fix)

@@ -5,18 +5,18 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from gpu_matrix.hosts.model import Host, form_of
-from gpu_matrix.judge.dependence.features import (
+from gpu_matrix.judge.dependence.series import (
     GPU,
     ISOLATION,
     MASK_FEATURES,
     ORDER,
     Feature,
+    Series,
     differences,
     features_of,
     value_of,
 )
-from gpu_matrix.judge.dependence.series import Series
-from gpu_matrix.judge.model import CellResult
+from gpu_matrix.judge.ledger.model import Column
 from gpu_matrix.vocabulary.terms import Kind, Uuid
 
 
@@ -40,16 +40,16 @@ def following(feature: Feature, *, clear: bool) -> Diagnosis:
     return Diagnosis("axis-dependent" if feature.source == "axis" else "mask-dependent", feature, clear)
 
 
-def decides(series: Series, key: Callable[[CellResult], Hashable]) -> bool:
+def decides(series: Series, key: Callable[[Column], Hashable]) -> bool:
     """Returns whether cells with the same key always have the same reading."""
     values: dict[Hashable, set[str | None]] = defaultdict(set)
-    for ran, value in series.readings:
-        values[key(ran)].add(None if value in series.normal else value)
+    for column, value in series.readings.items():
+        values[key(column)].add(None if value in series.normal else value)
     return all(len(each) == 1 for each in values.values())
 
 
 def _feature_decides(host: Host, series: Series, feature: Feature) -> bool:
-    return decides(series, lambda ran: value_of(feature, host, ran.cell))
+    return decides(series, lambda column: value_of(feature, host, column.cell))
 
 
 def follows_a_feature(host: Host, series: Series) -> bool:
@@ -60,15 +60,17 @@ def follows_a_feature(host: Host, series: Series) -> bool:
 def _shown_by_one_change(host: Host, series: Series) -> set[Feature]:
     """Returns what has been seen to change the reading when nothing else changed."""
     example = series.example
-    odd_value = series.value_in(example)
-    changes = [differences(host, example.cell, ran.cell) for ran, value in series.readings if value != odd_value]
+    odd_value = series.readings[example]
+    changes = [
+        differences(host, example.cell, column.cell) for column, value in series.readings.items() if value != odd_value
+    ]
     return {feature for changed in changes if len(changed) == 1 for feature in changed}
 
 
 def _bad_gpus(series: Series) -> tuple[Uuid, ...]:
     """Returns GPUs whose use, at all or as device 0, goes with every odd reading and with no normal one."""
-    odd = [ran.cell for ran in series.odd]
-    usual = [ran.cell for ran in series.usual if not ran.cell.bare]
+    odd = [column.cell for column in series.odd]
+    usual = [column.cell for column in series.usual if not column.cell.bare]
     shared_forms = {form_of(cell.mask) for cell in odd} & {form_of(cell.mask) for cell in usual}
     for used in (slice(None), slice(1)):
         good = {uuid for cell in usual for uuid in cell.gpus[used]}
@@ -83,16 +85,16 @@ def _bad_gpus(series: Series) -> tuple[Uuid, ...]:
 
 def diagnose(host: Host, series: Series) -> Diagnosis:
     """Returns the simplest account of a series' readings."""
-    if not decides(series, lambda ran: ran.conditions):
+    if not decides(series, lambda column: column.conditions):
         return Diagnosis("flaky")
-    if not series.usual and len({value for _, value in series.readings}) == 1:
+    if not series.usual and len(set(series.readings.values())) == 1:
         return Diagnosis("mask-dependent", clear=False) if series.untested else Diagnosis("always-fails")
 
     features = features_of(series.example.cell)
     deciding = [feature for feature in features if _feature_decides(host, series, feature)]
     shown = _shown_by_one_change(host, series)
     # An isolated cell has a count of its own, which would otherwise seem to decide.
-    if ISOLATION in shown and all(ran.cell.isolated for ran in series.odd):
+    if ISOLATION in shown and all(column.cell.isolated for column in series.odd):
         return following(ISOLATION, clear=ISOLATION in deciding)
     if proven := [feature for feature in deciding if feature in shown]:
         return following(proven[0], clear=True)
@@ -108,8 +110,10 @@ def diagnose(host: Host, series: Series) -> Diagnosis:
     return Diagnosis("mask-dependent", clear=False)
 
 
-def nearest_usual(host: Host, series: Series, example: CellResult | None = None) -> CellResult | None:
+def nearest_usual(host: Host, series: Series) -> Column | None:
     """Returns the cell with a normal reading that is most like an odd one, and planned if there is any."""
-    cell = (example or series.example).cell
-    candidates = [ran for ran in series.usual if ran.cell.purpose != "repeat"] or series.usual
-    return min(candidates, key=lambda ran: (ran.cell.follow_up, len(differences(host, cell, ran.cell))), default=None)
+    cell = series.example.cell
+    candidates = [column for column in series.usual if column.cell.purpose != "repeat"] or series.usual
+    return min(
+        candidates, key=lambda column: (not column.is_planned, len(differences(host, cell, column.cell))), default=None
+    )

@@ -5,9 +5,8 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 
-from gpu_matrix.journal.results import WHOLE_CELL
-from gpu_matrix.judge.dependence.series import Reading, Series
-from gpu_matrix.judge.model import CellResult, SuiteRun
+from gpu_matrix.judge.dependence.series import Series
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger
 
 MISSING = "(missing)"
 _NEAR = "near the highest"
@@ -22,58 +21,45 @@ def _number(text: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _by_tolerance(readings: list[Reading], tolerance: float) -> Iterator[Reading]:
+def _by_tolerance(readings: dict[Column, str], tolerance: float) -> dict[Column, str]:
     """Replaces each number by whether its conditions' median is near the highest."""
+    numbers = {column: number for column, value in readings.items() if (number := _number(value)) is not None}
     measured: dict[object, list[float]] = defaultdict(list)
-    for ran, value in readings:
-        if (number := _number(value)) is not None:
-            measured[ran.conditions].append(number)
-    medians = {conditions: statistics.median(numbers) for conditions, numbers in measured.items()}
+    for column, number in numbers.items():
+        measured[column.conditions].append(number)
+    medians = {conditions: statistics.median(each) for conditions, each in measured.items()}
     highest = max(medians.values(), default=0)
     lowest_allowed = highest - abs(highest) * tolerance
-    for ran, value in readings:
-        if _number(value) is None:
-            yield Reading(ran, value)
-        else:
-            yield Reading(ran, _NEAR if medians[ran.conditions] >= lowest_allowed else _FAR)
+    return readings | {column: _NEAR if medians[column.conditions] >= lowest_allowed else _FAR for column in numbers}
 
 
-def _cells_that_can_state(suite: SuiteRun, fact: str) -> Iterator[CellResult]:
-    sources = {test for ran in suite.cells for test in ran.result.fact_sources.get(fact, ())}
-    for ran in suite.cells:
-        result = ran.result
-        # With no GPU visible a suite is right to do nothing, and so to state nothing.
-        if not ran.cell.gpus or ran.cell.corrected or ran.cell.tests:
-            continue
-        if result.status == "passed":
-            yield ran
-        elif result.tests and fact in result.facts and result.status != "unsupported":
-            # Another test's failure does not matter, unless it kept a part of this fact from being stated.
-            silent = sources.difference(result.fact_sources.get(fact, ()))
-            if all(result.tests.get(test) == "passed" for test in silent):
-                yield ran
-        elif result.status == "failed" and sources and all(result.tests.get(test) == "passed" for test in sources):
-            yield ran
+def sources_of(ledger: Ledger, fact: str) -> set[str]:
+    """Returns the tests that state a fact in any cell."""
+    rows = (row for column in ledger.columns for row in column.rows.values())
+    return {row.test for row in rows if any(name == fact for name, _ in row.facts)}
 
 
-def fact_series(suite: SuiteRun) -> Iterator[Series]:
+def _can_state(column: Column, fact: str, sources: set[str]) -> bool:
+    """Returns whether each test that states a fact did so here, or ran to its end without. Others do not matter."""
+    if not column.cell.gpus or column.cell.corrected or column.cell.tests:
+        return False
+    for row in map(column.row, sources):
+        has_stated = any(name == fact for name, _ in row.facts) and not row.failure
+        was_silent = row.state == "absent" or (row.counts and not row.failed and not row.gaps)
+        if row.state == "set-aside" or row.is_excused or not (has_stated or (was_silent and row.state != "left-out")):
+            return False
+    return COMMAND not in sources or column.rows[COMMAND].state != "absent" or fact in column.facts
+
+
+def fact_series(ledger: Ledger) -> Iterator[Series]:
     """Yields a series for each `same` fact that differs between planned cells."""
-    for same in suite.policy.same:
-        cells = _cells_that_can_state(suite, same.fact)
-        readings = [Reading(ran, ran.result.facts.get(same.fact, MISSING)) for ran in cells]
+    for same in ledger.policy.same:
+        sources = sources_of(ledger, same.fact)
+        columns = [column for column in ledger.columns if _can_state(column, same.fact, sources)]
+        readings = {column: column.facts.get(same.fact, MISSING) for column in columns}
         if same.tolerance is not None:
-            readings = list(_by_tolerance(readings, same.tolerance))
-        planned = [value for ran, value in readings if not ran.cell.follow_up]
+            readings = _by_tolerance(readings, same.tolerance)
+        planned = [value for column, value in readings.items() if column.is_planned]
         if len(set(planned)) > 1:
             normal = _NEAR if _NEAR in planned else next(value for value in planned if value != MISSING)
-            yield Series(tuple(readings), frozenset({normal}), fact=same)
-
-
-def never_stated(suite: SuiteRun) -> list[str]:
-    """Returns the `same` facts that no cell stated, though some cell ran to its end."""
-    results = [ran.result for ran in suite.cells]
-    if not any(
-        each.status == "passed" or (each.status == "failed" and WHOLE_CELL not in each.failures) for each in results
-    ):
-        return []
-    return [same.fact for same in suite.policy.same if all(same.fact not in result.facts for result in results)]
+            yield Series(readings, (COMMAND,), frozenset({normal}), fact=same)

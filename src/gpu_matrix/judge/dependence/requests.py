@@ -1,80 +1,86 @@
 """The follow-ups that a series wants. They come in stages, since each may make the next needless."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from gpu_matrix.journal.results import WHOLE_CELL
-from gpu_matrix.judge.dependence.device_order import reordered_cells
-from gpu_matrix.judge.dependence.diagnosis import Diagnosis, follows_a_feature, nearest_usual
-from gpu_matrix.judge.dependence.features import COUNT
-from gpu_matrix.judge.dependence.series import Series
-from gpu_matrix.judge.follow_ups import Asker
-from gpu_matrix.judge.model import Request, SuiteRun
-from gpu_matrix.judge.neighbours import Neighbours
-from gpu_matrix.plan.cell import Cell
+from gpu_matrix.hosts.model import form_of
+from gpu_matrix.judge.dependence.diagnosis import Diagnosis, diagnose, follows_a_feature, nearest_usual
+from gpu_matrix.judge.dependence.series import COUNT, GPU, Series
+from gpu_matrix.judge.follow_ups import Asker, Request
+from gpu_matrix.judge.ledger.model import COMMAND, Ledger
+from gpu_matrix.plan.cell import Cell, CellMaker
+from gpu_matrix.plan.variations import Variations
+from gpu_matrix.vocabulary.terms import FASTEST_FIRST, ORDER, PCI_ORDER
 
 REPEATS = 2
 MORE_REPEATS = 4
 """Before a mask is blamed without one clear pattern: a coin would agree with itself once in 256 times."""
 
 
-def shows_alone(series: Series) -> bool:
-    """Returns whether a series' tests are enough to show it, as far as is known."""
-    return bool(series.tests) and WHOLE_CELL not in series.tests and not series.needs_neighbours
-
-
 def fewest_gpus_that_pass(series: Series) -> int | None:
     """Returns how many GPUs it takes, if every cell with fewer is odd and none with more is."""
-    enough = min((len(ran.cell.gpus) for ran in series.usual), default=0)
-    return enough if all(len(ran.cell.gpus) < enough for ran in series.odd) else None
+    enough = min((len(column.cell.gpus) for column in series.usual), default=0)
+    return enough if all(len(column.cell.gpus) < enough for column in series.odd) else None
 
 
-def _next_size(suite: SuiteRun, series: Series) -> list[Cell]:
+def _next_size(variations: Variations, series: Series) -> list[Cell]:
     """Returns the next cell in the search for the fewest GPUs that pass."""
     enough = fewest_gpus_that_pass(series)
-    too_few = max(len(ran.cell.gpus) for ran in series.odd)
+    too_few = max(len(column.cell.gpus) for column in series.odd)
     if enough is None or too_few + 1 == enough:
         return []
-    neighbours = Neighbours(suite, series.example.cell)
     # Code that counts with NVML fails until no GPU is hidden, which one cell with all but one settles.
-    return neighbours.resized(enough - 1 if enough == len(neighbours.pool) else (too_few + enough) // 2)
+    return variations.resized(enough - 1 if enough == len(variations.pool) else (too_few + enough) // 2)
 
 
-def _stages(suite: SuiteRun, series: Series, diagnosis: Diagnosis, asker: Asker) -> Iterator[list[Request]]:
+def _in_pci_order(ledger: Ledger, series: Series) -> list[Cell]:
+    """Code that reads every GPU and picks rows by the mask's numbers makes no wrong read, so only this shows it."""
+    host = ledger.host
+    if ledger.policy.listed or series.fact or not ledger.may_touch(series.tests[0], "nvml"):
+        return []
+    for cell in (column.origin.cell for column in series.odd if column.is_planned):
+        if cell.bare or cell.isolated or form_of(cell.mask) != "index":
+            continue
+        numbers = host.numbers(cell.gpus, PCI_ORDER)
+        is_reordered = ORDER not in cell.axes and numbers != host.numbers(cell.gpus, cell.order)
+        # Numbers that are also ordinals would let code pass that takes a mask's entry for one.
+        if cell.order == FASTEST_FIRST and is_reordered and numbers[0] >= len(numbers):
+            maker = CellMaker(host, ledger.policy, {**cell.axes, ORDER: PCI_ORDER})
+            reordered = maker.masked(cell.gpus, "index", f"only {ORDER} changes")
+            return [replace(reordered, purpose="reordered", parent=cell.id)]
+    return []
+
+
+def _stages(ledger: Ledger, series: Series, diagnosis: Diagnosis, asker: Asker) -> Iterator[list[Request]]:
     example = series.example
-    usual = nearest_usual(suite.host, series)
+    usual = nearest_usual(ledger.host, series)
     if diagnosis.kind == "flaky":
-        # A test that has failed only alone, and only once, may just need its neighbours.
-        if len(series.odd) == 1 and example.cell.tests:
-            yield asker.repeats(suite.first_of_its_kind(example), REPEATS)
+        if all(column.overlapped for column in series.odd):  # it may not be chance, but the other cells
+            yield asker.repeats(example, REPEATS)
         return
     if usual is None:
-        if shows_alone(series):
-            yield asker.apart(ran.cell for ran in series.untested)
-        has_company = shows_alone(series) and len(example.result.tests) > len(series.tests)
-        if len(series.readings) == 1 or has_company:
+        has_hung = example.row(series.tests[0]).failure == "timed-out"
+        if not has_hung and (len(series.readings) == 1 or asker.leaves_out_some_of(example) or example.overlapped):
             yield asker.repeats(example, 1)
         return
 
-    if not diagnosis.clear or series.tests != (WHOLE_CELL,):
+    if not diagnosis.clear or series.tests != (COMMAND,):
         yield asker.repeats(example, 1)  # which is the end of most flaky tests
     yield asker.repeats(example, REPEATS) + asker.repeats(usual, REPEATS)
     if diagnosis.kind == "axis-dependent" and diagnosis.clear:
         return
-    yield asker.once_each(Neighbours(suite, example.cell).every())
-    yield asker.once_each(reordered_cells(suite, series, diagnosis))
+    variations = Variations(ledger.host, ledger.policy, example.origin.cell)
+    yield asker.once_each(variations.every())
+    if diagnosis.feature in (COUNT, GPU, None):
+        yield asker.once_each(_in_pci_order(ledger, series))
     if diagnosis.feature == COUNT:
-        yield asker.once_each(_next_size(suite, series))
+        yield asker.once_each(_next_size(variations, series))
     if not diagnosis.clear:
-        yield asker.once_each(Neighbours(suite, usual.cell).respelled())
+        yield asker.once_each(Variations(ledger.host, ledger.policy, usual.origin.cell).respelled())
         yield asker.repeats(example, MORE_REPEATS) + asker.repeats(usual, MORE_REPEATS)
 
 
-def requests_for(suite: SuiteRun, series: Series, diagnosis: Diagnosis) -> list[Request]:
+def requests_for_series(ledger: Ledger, series: Series) -> list[Request]:
     """Returns the first stage of follow-ups that the series has not had."""
-    can_wait = not follows_a_feature(suite.host, series)
-    if shows_alone(series):
-        tried = [ran for ran in suite.cells if ran.was_given(series.tests[0]) and ran not in series.untested]
-        asker = Asker(tried, series.tests, can_wait=can_wait)
-    else:
-        asker = Asker([ran for ran in suite.cells if not ran.cell.tests], (), can_wait=can_wait)
-    return next(filter(None, _stages(suite, series, diagnosis, asker)), [])
+    asker = Asker(ledger, series.tests, series.odd, can_wait=not follows_a_feature(ledger.host, series))
+    return next(filter(None, _stages(ledger, series, diagnose(ledger.host, series), asker)), [])

@@ -1,69 +1,81 @@
 """Groups wrong uses: first by the test and line behind them, then by the rule that explains them."""
 
 import functools
+import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, get_args
 
-from gpu_matrix.judge.acceptance import KnownEntries
-from gpu_matrix.judge.model import CellResult, SuiteRun, simplicity
-from gpu_matrix.judge.phrases import function_of
-from gpu_matrix.judge.placement.rules import RuleFinder, Rules
-from gpu_matrix.judge.placement.sightings import Sighting
-from gpu_matrix.vocabulary.terms import GRAPHICS_APIS, Kind, Rule
-
-_RANK = {kind: rank for rank, kind in enumerate(get_args(Kind))}
-_KINDS_WITHOUT_RULES = ("mask-set-too-late", "stray-cuda-context")
+from gpu_matrix.hosts.model import mask_numbers
+from gpu_matrix.judge.known import KnownEntries
+from gpu_matrix.judge.ledger.model import Column, Use, simplest
+from gpu_matrix.others.runners import function_of
+from gpu_matrix.vocabulary.kinds import KINDS, RANKS
+from gpu_matrix.vocabulary.terms import Kind, Rule, Uuid
 
 
-def _highest_kind(sightings: Iterable[Sighting]) -> Kind:
-    return min({seen.kind for seen in sightings if seen.kind}, key=_RANK.__getitem__)
+@dataclass(frozen=True)
+class Rules:
+    """What some uses say of the rule by which their code takes a device."""
 
-
-class _Source(NamedTuple):
-    """One piece of code, as one test or shared fixture runs it."""
-
-    family: str
-    """The API, or a kind that has no rules."""
-    line: str
-    call: str | None
-    owner: str | None
-
-
-@dataclass(eq=False)
-class Occurrence:
-    """The wrong uses of one source."""
-
-    family: str
-    tests: list[str]
-    wrong: list[Sighting]
-    """In any cell."""
-    shown: list[Sighting]
-    """Those of them that a report names: in planned cells, if there are any."""
-    rules: Rules
-    needs_neighbours: bool
-    """It did not show when its tests ran without the others."""
+    possible: frozenset[tuple[Rule, Uuid | None]] | None = None
+    """Those that nothing contradicts, with the GPU of a fixed index. None when there was nothing to go by."""
+    shown: frozenset[Rule] = frozenset()
+    """Those for which there is positive evidence."""
 
     @property
-    def library(self) -> str | None:
-        return self.shown[0].use.library
+    def fitting(self) -> set[Rule]:
+        return {rule for rule, _ in self.possible or ()} & self.shown
 
-    @property
-    def function(self) -> str:
-        """The test without its parameters, or else the line."""
-        use = self.shown[0].use
-        return function_of(use.owner) if use.owner else use.site or use.program
+    def __and__(self, other: "Rules") -> "Rules":
+        if self.possible is None:
+            return other
+        if other.possible is None or other == self:
+            return self
+        return Rules(self.possible & other.possible, self.shown | other.shown)
+
+    def agrees_with(self, other: "Rules") -> bool:
+        """Returns whether one rule could explain both, or no rule explains either."""
+        return (self & other).possible != frozenset() or not (self.possible or other.possible)
+
+
+def _rules_of(use: Use) -> Rules:
+    cell = use.column.cell
+    if cell.bare or cell.corrected:  # it saw other lists, or was told where to go
+        return Rules()
+    listed = use.column.host.devices(use.api, cell.order)
+    indices = {index for index, uuid in enumerate(listed) if uuid == use.uuid}
+    # A process that computes outside the cell's mask has another, which it made from the cell's.
+    numbers = mask_numbers(cell.mask if use.api == "cuda" else use.mask)
+    possible: set[tuple[Rule, Uuid | None]] = {("fixed-index", use.uuid)}
+    shown: set[Rule] = {"fixed-index"}
+    if not numbers or not indices.isdisjoint(numbers):
+        possible.add(("mask-number-as-index", None))
+    if numbers and use.fault:
+        shown.add("mask-number-as-index")
+    if not indices.isdisjoint(use.computes_on or [0]):
+        possible.add(("ordinal-as-index", None))
+    if 0 not in indices:
+        shown.add("ordinal-as-index")
+    return Rules(frozenset(possible), frozenset(shown))
+
+
+def _highest_kind(uses: Iterable[Use]) -> Kind:
+    return min({use.fault for use in uses if use.fault}, key=RANKS.__getitem__)
 
 
 @dataclass(eq=False)
 class Cause:
-    """Occurrences that one rule explains, or that none does."""
+    """Wrong uses that one rule explains, or that none does. At first, those of one line in one test."""
 
     family: str
+    """The API, or a kind that follows no rule."""
     library: str | None
     rules: Rules
-    occurrences: list[Occurrence]
+    wrong: list[Use]
+    """In any cell."""
+    shown: list[Use]
+    """Those of them that a report names: in planned cells, if there are any."""
     known_reason: str | None = None
     victims: list[str] = field(default_factory=list)
     """Tests that made no wrong use themselves, and fail because of this one."""
@@ -71,133 +83,113 @@ class Cause:
     """Tests that may be victims, which a corrected rerun would tell."""
 
     @functools.cached_property
-    def shown(self) -> list[Sighting]:
-        return [seen for occurrence in self.occurrences for seen in occurrence.shown]
-
-    @functools.cached_property
     def kind(self) -> Kind:
         return _highest_kind(self.shown)
 
     @functools.cached_property
-    def example(self) -> Sighting:
-        first_in_cell: dict[CellResult, Sighting] = {}
-        for seen in self.shown:
-            if seen.kind == self.kind:
-                first_in_cell.setdefault(seen.ran, seen)
-        return first_in_cell[min(first_in_cell, key=lambda ran: simplicity(ran.cell))]
+    def example(self) -> Use:
+        worst = [use for use in self.shown if use.fault == self.kind]
+        column = simplest(dict.fromkeys(use.column for use in worst))
+        return next(use for use in worst if use.column is column)
 
     @functools.cached_property
-    def cells(self) -> list[CellResult]:
+    def columns(self) -> list[Column]:
         """The cells that a report names, with the example's first."""
-        return list(dict.fromkeys(seen.ran for seen in [self.example, *self.shown]))
+        return list(dict.fromkeys(use.column for use in [self.example, *self.shown]))
 
     @functools.cached_property
-    def wrong_in(self) -> set[CellResult]:
+    def wrong_in(self) -> set[Column]:
         """Every cell in which it went wrong, follow-ups too."""
-        return {seen.ran for occurrence in self.occurrences for seen in occurrence.wrong}
+        return {use.column for use in self.wrong}
+
+    @functools.cached_property
+    def worst_in(self) -> set[Column]:
+        """The cells that a report names in which it showed as its highest kind."""
+        return {use.column for use in self.shown if use.fault == self.kind}
+
+    @functools.cached_property
+    def own_tests(self) -> list[str]:
+        """The tests that made its uses, with the example's first."""
+        tests_by_owner = {use.owner: use.tests for use in [self.example, *self.shown]}
+        return list(dict.fromkeys(test for tests in tests_by_owner.values() for test in tests))
+
+    @property
+    def tests(self) -> list[str]:
+        return list(dict.fromkeys([*self.own_tests, *self.victims]))
+
+    @functools.cached_property
+    def is_everyones(self) -> bool:
+        """One of its uses belongs to no test, as at import."""
+        return any(not use.tests for use in self.shown)
 
     @property
     def rule(self) -> Rule | None:
         fitting = self.rules.fitting
         return fitting.pop() if len(fitting) == 1 else None
 
-    @property
-    def tests(self) -> list[str]:
-        """Its tests, with the example's first."""
-        in_order = sorted(self.occurrences, key=lambda occurrence: self.example not in occurrence.shown)
-        own = [test for occurrence in in_order for test in occurrence.tests]
-        return list(dict.fromkeys([*own, *self.victims]))
-
-    def explains(self, occurrence: Occurrence) -> bool:
-        if self.family != occurrence.family:
+    def explains(self, other: "Cause") -> bool:
+        if self.family != other.family:
             return False
         if self.family == "cuda":  # a lost mask, a rewritten one and a child's have different fixes
-            return self.occurrences[0].shown[0].mask_origin == occurrence.shown[0].mask_origin
-        if self.family not in (*GRAPHICS_APIS, "nvml"):
-            return True
-        # Two libraries need two fixes.
-        if self.library and occurrence.library and self.library != occurrence.library:
+            return self.shown[0].mask_origin == other.shown[0].mask_origin
+        if self.library and other.library and self.library != other.library:  # two libraries need two fixes
             return False
-        return self.rules.agrees_with(occurrence.rules)
+        return self.rules.agrees_with(other.rules)
 
 
-def _by_source(sightings: Iterable[Sighting]) -> dict[_Source, list[Sighting]]:
-    sources: dict[_Source, list[Sighting]] = defaultdict(list)
-    for seen in sightings:
-        use = seen.use
-        family: str = use.api
-        if seen.kind in _KINDS_WITHOUT_RULES:
-            family = seen.kind
-        elif use.api == "cuda" and not seen.kind and use.mask == seen.ran.cell.mask:
+def _of_each_line_and_test(uses: Iterable[Use]) -> Iterator[Cause]:
+    sources: dict[tuple[str, str, str | None, str | None], list[Use]] = defaultdict(list)
+    for use in uses:
+        if use.api == "cuda" and not use.fault and use.mask == use.column.cell.mask:
             continue  # a parent's own context often comes from the same line as its child's
-        sources[_Source(family, use.site or use.program, use.call, use.owner)].append(seen)
-    return sources
-
-
-def _hid_when_alone(suite: SuiteRun, tests: list[str], wrong: list[Sighting]) -> bool:
-    wrong_cells = {seen.ran for seen in wrong}
-    wrong_conditions = {ran.conditions for ran in wrong_cells if not ran.cell.tests}
-    return any(
-        ran.conditions in wrong_conditions and ran not in wrong_cells and any(map(ran.was_given, tests))
-        for ran in suite.narrowed
-    )
-
-
-def _occurrences(suite: SuiteRun, sightings: Iterable[Sighting]) -> Iterator[Occurrence]:
-    sources = _by_source(sightings)
+        family: str = use.fault if use.fault and not KINDS[use.fault].follows_a_rule else use.api
+        sources[family, use.line, use.call, use.owner].append(use)
     wrong_in_the_plan = {
-        (source.family, source.line)
-        for source, seen_there in sources.items()
-        if any(seen.kind and not seen.ran.cell.follow_up for seen in seen_there)
+        source[:2] for source, there in sources.items() if any(use.fault and use.column.is_planned for use in there)
     }
-    finder = RuleFinder()
-    for source, seen_there in sources.items():
-        wrong = [seen for seen in seen_there if seen.kind]
-        shown = [seen for seen in wrong if not seen.ran.cell.follow_up]
+    for (family, line, _, _), there in sources.items():
+        wrong = [use for use in there if use.fault]
+        shown = [use for use in wrong if use.column.is_planned]
         # In a follow-up, another test may be the first to reach a line that the plan has already shown to be wrong.
-        if not shown and (source.family, source.line) not in wrong_in_the_plan:
-            shown = [seen for seen in wrong if not seen.ran.cell.corrected]
-        if not shown:
-            continue
-        tests = suite.tests_of(shown[0].use)
-        needs_neighbours = _hid_when_alone(suite, tests, wrong)
-        if needs_neighbours:
-            seen_there = [seen for seen in seen_there if not seen.ran.cell.tests]
-        rules = Rules() if source.family in _KINDS_WITHOUT_RULES else finder.rules_behind(seen_there)
-        yield Occurrence(source.family, tests, wrong, shown, rules, needs_neighbours)
+        if not shown and (family, line) not in wrong_in_the_plan:
+            shown = [use for use in wrong if not use.column.cell.corrected]
+        if shown:
+            rules = functools.reduce(operator.and_, map(_rules_of, there)) if family == shown[0].api else Rules()
+            yield Cause(family, shown[0].library, rules, wrong, shown)
 
 
-def _merged(occurrences: Iterable[Occurrence], known_reason: str | None = None) -> list[Cause]:
-    causes: list[Cause] = []
-    for occurrence in occurrences:
-        cause = next((cause for cause in causes if cause.explains(occurrence)), None)
+def _merged(parts: Iterable[Cause]) -> dict[Cause, list[Cause]]:
+    """Returns the fewest causes that explain these, each with its parts."""
+    merged: dict[Cause, list[Cause]] = {}
+    for part in parts:
+        cause = next((cause for cause in merged if cause.explains(part)), None)
         if cause is None:
-            causes.append(Cause(occurrence.family, occurrence.library, occurrence.rules, [occurrence], known_reason))
-        else:
-            cause.rules &= occurrence.rules
-            cause.library = cause.library or occurrence.library
-            cause.occurrences.append(occurrence)
-    return causes
+            cause = Cause(part.family, part.library, part.rules, [], [], part.known_reason)
+        cause.rules &= part.rules
+        cause.library = cause.library or part.library
+        cause.wrong += part.wrong
+        cause.shown += part.shown
+        merged.setdefault(cause, []).append(part)
+    return merged
 
 
-def _kinds_by_function(cause: Cause) -> dict[str, Kind]:
-    """The cases of one test have one fault, though it may reach a hidden GPU in only some of them."""
-    shown: dict[str, list[Sighting]] = defaultdict(list)
-    for occurrence in cause.occurrences:
-        shown[occurrence.function] += occurrence.shown
-    return {function: _highest_kind(sightings) for function, sightings in shown.items()}
+def _function_behind(use: Use) -> str:
+    return function_of(use.owner) if use.owner else use.line
 
 
-def find_causes(suite: SuiteRun, sightings: Iterable[Sighting], known: KnownEntries) -> list[Cause]:
+def find_causes(uses: Iterable[Use], known: KnownEntries) -> list[Cause]:
     """Returns the causes. What `known` accepts is never merged with what it does not."""
-    by_reason: dict[str | None, list[Occurrence]] = defaultdict(list)
-    # One occurrence alone may fit several rules, so `known` is matched against the rule of all that agree with it.
-    for cause in _merged(_occurrences(suite, sightings)):
+    by_reason: dict[str | None, list[Cause]] = defaultdict(list)
+    # One part alone may fit several rules, so `known` is matched against the rule of all that agree with it.
+    for cause, parts in _merged(_of_each_line_and_test(uses)).items():
+        # The cases of one test have one fault, though it may reach a hidden GPU in only some of them.
+        by_function: dict[str, list[Use]] = defaultdict(list)
+        for use in cause.shown:
+            by_function[_function_behind(use)].append(use)
+        kinds = {function: _highest_kind(its_uses) for function, its_uses in by_function.items()}
         rule = cause.rule
-        kinds = _kinds_by_function(cause)
-        for occurrence in cause.occurrences:
-            kind = kinds[occurrence.function]
-            site = occurrence.shown[0].use.site
-            reason = known.reason_for(kind, occurrence.tests, rule=rule, site=site)
-            by_reason[reason].append(occurrence)
-    return [cause for reason, occurrences in by_reason.items() for cause in _merged(occurrences, reason)]
+        for part in parts:
+            use = part.shown[0]
+            part.known_reason = known.reason_for(kinds[_function_behind(use)], use.tests, rule=rule, site=use.site)
+            by_reason[part.known_reason].append(part)
+    return [cause for parts in by_reason.values() for cause in _merged(parts)]

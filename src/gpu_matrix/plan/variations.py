@@ -1,12 +1,13 @@
 """Cells that differ from a given cell in one thing."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from gpu_matrix.hosts.model import form_of
-from gpu_matrix.judge.model import SuiteRun
-from gpu_matrix.plan.cell import Cell, CellMaker, is_excluded
-from gpu_matrix.vocabulary.terms import Form, Uuid
+from gpu_matrix.hosts.model import Host, form_of
+from gpu_matrix.plan.cell import Cell, CellMaker, SuitePolicy, is_excluded
+from gpu_matrix.plan.hardest import hardness
+from gpu_matrix.plan.quick import orderings, quick
+from gpu_matrix.vocabulary.terms import Axes, Form, Uuid
 
 _FORMS: dict[str, Form] = {"index": "index", "uuid": "uuid", "uuid-prefix": "uuid-prefix", "mig": "mig"}
 
@@ -28,15 +29,27 @@ def confined(cell: Cell) -> Cell:
     return replace(cell, id=f"{cell.id}.confined", confined=True, purpose="confined", parent=cell.id, why=why)
 
 
-class Neighbours:
-    """Makes the neighbours of one cell, leaving out those that the suite or the host rules out."""
+def cells_of_size(host: Host, policy: SuitePolicy, axes: Axes, spellings: Collection[str], size: int) -> list[Cell]:
+    """Returns a few cells for a test that is marked as needing this many GPUs, which the suite's `gpus` lacks."""
+    maker = CellMaker(host, policy, axes)
+    gpus = maker.in_cuda_order(host.allocation)
+    forms = [form for name, form in _FORMS.items() if name in spellings]
+    if size > len(gpus) or not forms or policy.listed:
+        return []
+    masks, _ = quick(host, gpus, [size], forms, maker.order)
+    cells = (maker.masked(mask.gpus, mask.form, f"a test is marked gpus({size})") for mask in masks)
+    return [cell for cell in cells if not is_excluded(cell, policy) and not cell.not_covered]
 
-    def __init__(self, suite: SuiteRun, cell: Cell) -> None:
-        self._suite = suite
+
+class Variations:
+    """Makes the variations of one cell, leaving out those that the suite or the host rules out."""
+
+    def __init__(self, host: Host, policy: SuitePolicy, cell: Cell) -> None:
+        self._policy = policy
         self._cell = cell
-        self._maker = CellMaker(suite.host, suite.policy, cell.axes)
+        self._maker = CellMaker(host, policy, cell.axes)
         self._form = _FORMS.get(form_of(cell.mask))
-        self.pool = tuple(uuid for uuid in suite.host.cuda[cell.order] if uuid in suite.host.allocation)
+        self.pool = tuple(uuid for uuid in host.cuda[cell.order] if uuid in host.allocation)
         """Every GPU that a mask may name, in rising order."""
 
     def respelled(self) -> list[Cell]:
@@ -55,6 +68,13 @@ class Neighbours:
         chosen = [*own, *(uuid for uuid in self.pool if uuid not in own)][:count]
         gpus = tuple(uuid for uuid in self.pool if uuid in chosen)
         return self._usable([self._maker.masked(gpus, self._form or "index", "only the count changes")])
+
+    def hardest_of_size(self, count: int) -> list[Cell]:
+        """Returns the hardest cell with this many GPUs, in the cell's own spelling."""
+        form = self._form or "index"
+        choices = orderings(self.pool, min(count, len(self.pool)))
+        gpus = max(choices, key=lambda gpus: hardness(self._maker.host, gpus, form, self._cell.order))
+        return self._usable([self._maker.masked(gpus, form, "for tests that no planned mask has checked")])
 
     def every(self) -> list[Cell]:
         """Returns a cell for each thing that can change."""
@@ -79,11 +99,11 @@ class Neighbours:
             yield tuple(chosen[rising.index(uuid)] for uuid in gpus)
 
     def _usable(self, cells: Iterable[Cell | None]) -> list[Cell]:
-        if self._suite.policy.listed:  # "exactly these masks"
+        if self._policy.listed:  # "exactly these masks"
             return []
         usable = []
         for cell in cells:
-            if cell is None or cell.not_covered or is_excluded(cell, self._suite.policy):
+            if cell is None or cell.not_covered or is_excluded(cell, self._policy):
                 continue
             neighbour = replace(cell, purpose="neighbour", parent=self._cell.id)
             if self._cell.pinned and not cell.bare:

@@ -1,25 +1,17 @@
 """Applies a suite's `known` entries. Each test or line is accepted by itself, before any are merged into a finding."""
 
-import fnmatch
-import functools
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gpu_matrix.config.matrix import Known
-from gpu_matrix.vocabulary.terms import Kind, Rule
+from gpu_matrix.others.runners import matcher
+from gpu_matrix.vocabulary.terms import Rule
 
 
-@functools.cache
-def _matcher(pattern: str) -> re.Pattern[str]:
-    whole_parts = rf"(?:^|::|/){re.escape(pattern)}(?:$|::|\[|/)"
-    return re.compile(rf"{whole_parts}|^{fnmatch.translate(pattern)}")
-
-
-def _names(pattern: str, tests: Sequence[str], site: str | None) -> bool:
-    names = list(tests)
+def _names(pattern: str, tests: Iterable[str], site: str | None) -> bool:
+    names = list(filter(None, tests))
     if site and ("." in pattern or "/" in pattern):
         names += [site, site.rpartition(":")[0]]
-    return any(map(_matcher(pattern).search, names))
+    return any(map(matcher(pattern).search, names))
 
 
 class KnownEntries:
@@ -31,7 +23,7 @@ class KnownEntries:
 
     def reason_for(
         self,
-        kind: Kind,
+        kind: str,
         tests: Sequence[str],
         *,
         rule: Rule | None = None,

@@ -1,0 +1,122 @@
+"""Does a test need the others? What it does in a part of the suite counts only if it does the same in the whole.
+
+Where the two differ under one mask, the narrower rows are set aside. Where trouble has shown only in a part, the
+whole suite is asked for. Repeats come first in both cases, since a flaky test must not cost a run of the suite.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import replace
+
+from gpu_matrix.judge.dependence.diagnosis import follows_a_feature
+from gpu_matrix.judge.dependence.series import PASSED, SKIPPED, Series
+from gpu_matrix.judge.follow_ups import Request, whole_rerun
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row, Width, simplest
+from gpu_matrix.plan.variations import repeat
+
+RUNS_AGAINST_CHANCE = 4
+"""How often a test must do the same without the others before a run of the whole suite is spent on it."""
+
+
+def _troubles(rows: list[Row], wrong_lines: Mapping[Column, Set[str]]) -> dict[Row, set[str]]:
+    """Returns what went wrong in each of one test's rows: its outcome, a wrong GPU, or that it did not do its work."""
+    its_lines = {use.line for row in rows for use in row.uses if use.fault}
+    in_whole = [row for row in rows if row.column.width == Width.WHOLE and row.outcome == PASSED]
+    usual_work = [work for work in ("graphics", "nvml") if in_whole and all(row.has_used(work) for row in in_whole)]
+    troubles = {row: {str(row.outcome)} - {PASSED} for row in rows}
+    for row in rows:
+        # A context that is made once and kept is made by whichever test comes first.
+        made_by_another = (its_lines & wrong_lines[row.column]).difference(use.line for use in row.uses)
+        if made_by_another or any(use.fault for use in row.uses):
+            troubles[row].add("misplaced")
+        elif not troubles[row] and any(not row.has_used(work) and not row.has_touched(work) for work in usual_work):
+            troubles[row].add("idle")
+    return troubles
+
+
+def _are_steady(rows: Iterable[Row]) -> bool:
+    """Returns whether a test has had one outcome wherever the mask and the other tests were the same."""
+    outcomes: dict[object, set[str | None]] = defaultdict(set)
+    for row in rows:
+        outcomes[row.column.conditions, row.column.width].add(row.outcome)
+    return all(len(each) == 1 for each in outcomes.values())
+
+
+def _are_orderly(ledger: Ledger, rows: list[Row]) -> bool:
+    """Returns whether the outcomes in the widest of these rows are all the same, or track a feature of the mask."""
+    widest = max(row.column.width for row in rows)
+    series = Series({row.column: str(row.outcome) for row in rows if row.column.width == widest})
+    return not series.odd or not series.usual or follows_a_feature(ledger.host, series)
+
+
+def _contradicted(ledger: Ledger, troubles: dict[Row, set[str]], width: Width) -> Row | None:
+    """Returns a row of at most this width that differs from a wider one under the same conditions, by no chance."""
+    narrow = [row for row in troubles if row.column.width <= width]
+    wider = {row.column.conditions: troubles[row] for row in troubles if row.column.width == width + 1}
+    differing = [row for row in narrow if wider.get(row.column.conditions, troubles[row]) != troubles[row]]
+    troubled = [row for row in troubles if troubles[row]]
+    failed_only_in_the_control = len(troubled) == 1 and troubled[0].column.cell.control and troubled[0].failed
+    if differing and not failed_only_in_the_control and _are_orderly(ledger, narrow):
+        return differing[0]
+    return None
+
+
+def _set_aside(ledger: Ledger, test: str, width: Width) -> None:
+    ledger.least_width[test] = Width(width + 1)
+    for row in ledger.rows_of(test):
+        if row.column.width <= width and row.state == "ran":
+            row.state = "set-aside"
+            row.column.rows[test] = row
+
+
+def _unconfirmed(troubles: dict[Row, set[str]]) -> Row | None:
+    """Returns a row with a trouble that the test has never had in the whole suite."""
+    confirmed = {trouble for row in troubles if row.column.width == Width.WHOLE for trouble in troubles[row]}
+    doubtful = {row.column: row for row in troubles if row.counts and troubles[row] - confirmed}
+    return doubtful[simplest(doubtful)] if doubtful else None
+
+
+def _repeat_against_chance(ledger: Ledger, doubtful: Row) -> list[Request]:
+    column, test = doubtful.column, doubtful.test
+    alike = [row for row in ledger.rows_of(test) if row.column.conditions == column.conditions]
+    whole = [row for row in alike if row.column.width == Width.WHOLE]
+    if all(row.outcome in (PASSED, SKIPPED, None) for row in alike) or any(row.failure == "timed-out" for row in alike):
+        return []
+    if len(alike) - len(whole) < RUNS_AGAINST_CHANCE:
+        cell = repeat(column.cell)
+        if test != COMMAND and not column.overlapped:  # or else it is tried again just as it was, and by itself
+            cell = replace(cell, tests=(test,), leave_out=(), whole=False)
+        return [Request(cell, (test,))]
+    if len(whole) == 1 and whole[0].failed:
+        return [Request(replace(repeat(column.cell), tests=(), leave_out=(), whole=True), (test,))]
+    return []
+
+
+def _is_notable(row: Row) -> bool:
+    return row.counts and (row.outcome != PASSED or any(use.work != "cuda" or use.fault for use in row.uses))
+
+
+def weigh_company(ledger: Ledger, *, may_repeat: bool) -> list[Request]:
+    """Sets aside the rows of tests that ran without others that they need. Returns the runs that would tell more."""
+    if all(column.width == Width.WHOLE for column in ledger.columns):
+        return []
+    wrong_lines = {column: {use.line for use in column.uses if use.fault} for column in ledger.columns}
+    notable = [test for column in ledger.columns for test, row in column.rows.items() if _is_notable(row)]
+    requests = []
+    for test in dict.fromkeys([*notable, *ledger.skipped_at_import]):
+        rows = [row for row in ledger.rows_of(test) if row.counts and not row.column.cell.corrected]
+        if not _are_steady(rows):
+            continue  # it is flaky
+        troubles = _troubles(rows, wrong_lines)
+        contradicted = None
+        for width in (Width.PART, Width.NAMED_TESTS):
+            if contradicted := _contradicted(ledger, troubles, width):
+                _set_aside(ledger, test, width)
+                break
+        unconfirmed = _unconfirmed(troubles)
+        doubtful = contradicted or unconfirmed
+        if doubtful and may_repeat and (repeats := _repeat_against_chance(ledger, doubtful)):
+            requests += repeats
+        elif unconfirmed:
+            requests += whole_rerun(ledger, unconfirmed.column, test)
+    return requests

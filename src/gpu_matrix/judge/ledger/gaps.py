@@ -1,0 +1,143 @@
+"""Finds what kept a cell's rows from being checked, and gives each gap to the rows that met it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from gpu_matrix.journal import events
+from gpu_matrix.journal.observation import Observation
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Row
+from gpu_matrix.judge.ledger.outcomes import test_of
+
+NOT_EXERCISED = "not-exercised"
+"""The fact by which a suite says that it could not test, and why."""
+_PRIVATE_TABLE = "cuGetExportTable"
+_UNWATCHED = {
+    "static": "it ran {path}, which is statically linked and so cannot be watched",
+    "32-bit": "it ran {path}, which is a 32-bit program and so cannot be watched",
+    "setuid": "it ran {path}, which is setuid and so cannot be watched",
+    "container": "it ran a container with {path}, which cannot be watched from outside. Run gpu-matrix inside it",
+}
+_DECOY_LIMITS = {
+    "static-runtime": "{source} has CUDA's runtime linked in, and so sees only the one real GPU behind the decoys",
+    "nccl": "NCCL cannot join several decoy ordinals in one process ({source})",
+    "memory": "{source} ran out of memory, and all decoy ordinals share one real GPU's",
+    "peer-access": "decoy ordinals have no peer access, which {source} asked for",
+    "profiler": "under Nsight Compute ({source}), the driver API shows only the one real GPU behind the decoys",
+    "call": "{source} is not translated for decoy ordinals",
+}
+_NO_VULKAN_LOADER = re.compile(r"libvulkan\.so[.\d]*: (cannot open shared object|file too short)")
+_OUR_VARIABLES = re.compile(r"GPU_(MATRIX_|[MATRIX]*\.\.\.)|LD_AUDIT|gpu_matrix/(_built|site/startup)")
+"""pytest may cut a name short with three dots."""
+
+
+class Met(NamedTuple):
+    """A gap, and how far it reaches beyond whatever met it."""
+
+    gap: Gap
+    reach: Literal["its-own", "later-tests", "every-test"] = "its-own"
+    can_be_got_round: bool = False
+    """It is no gap for a test that passes in spite of it."""
+
+
+def _unsupported(column: Column, event: events.UnsupportedCall, observation: Observation) -> Met:
+    if event.call == _PRIVATE_TABLE:
+        reason = (
+            f"this host declines {_PRIVATE_TABLE}, which NVIDIA's CUDA runtime needs. "
+            "Use --host decoy on a machine with a GPU."
+        )
+        # Some libraries try the private table and manage without. Those that need it never get a context.
+        has_a_context = any(use.api == "cuda" and use.pid == event.pid for use in column.uses)
+        return Met(Gap(reason, "unsupported", explains_failure=True), "later-tests", has_a_context)
+    advice = "--host decoy on a machine with a GPU"
+    if observation.real_slot is not None or event.call.startswith("nvidia-smi"):
+        advice = "--host real"
+    return Met(Gap(f"this host does not simulate {event.call}. Use {advice}.", "unsupported", explains_failure=True))
+
+
+def _decoy_limit(event: events.DecoyLimit) -> Met:
+    gap = Gap(_DECOY_LIMITS[event.limit].format(source=event.source), "not-covered", explains_failure=True)
+    lasts = event.limit in ("static-runtime", "profiler")
+    return Met(gap, "later-tests" if lasts else "its-own", event.limit not in ("static-runtime", "nccl"))
+
+
+def _driver_file(column: Column, event: events.DriverFileAccess) -> Met | None:
+    host = column.host
+    if event.path == "/dev/nvidia0" and not event.opened and host.reaches_real_drivers:
+        return None  # as JAX does, it only asks whether there is any GPU
+    if host.can_change_its_lists and not column.cell.bare:
+        reason = f"it looked for GPUs in {event.path}, which this host does not simulate. Use --host real."
+        return Met(Gap(reason, "unsupported", explains_failure=True))
+    hidden = {f"/dev/nvidia{gpu.minor}" for gpu in host.gpus if gpu.uuid not in column.cell.gpus}
+    if event.opened and event.path in hidden and host.gpus_are_distinct:
+        return Met(Gap(f"it opened {event.path} itself, which the mask hides. What it did there cannot be watched"))
+    return None
+
+
+def _gap_in(column: Column, event: events.Event, observation: Observation, launchers: set[int]) -> Met | None:
+    if isinstance(event, events.UnsupportedCall):
+        return _unsupported(column, event, observation)
+    if isinstance(event, events.DecoyLimit) and len(column.cell.gpus) > 1:  # a cell's only GPU is the real one
+        return _decoy_limit(event)
+    if isinstance(event, events.DriverFileAccess):
+        return _driver_file(column, event)
+    if isinstance(event, events.BlindSpot):
+        return Met(Gap(f"not everything was watched: {event.reason}"), "its-own" if event.pid else "every-test")
+    # A program such as pixi or uv that only leads up to a watched test runner hides nothing.
+    if isinstance(event, events.UnwatchedProgram) and (event.child or event.pid) not in launchers:
+        lacks_our_gpus = event.why == "container" and column.host.can_change_its_lists
+        return Met(Gap(_UNWATCHED[event.why].format(path=event.path), explains_failure=lacks_our_gpus))
+    return None
+
+
+def _gaps_in_its_own_words(row: Row, mended: set[str], last_output: str) -> Iterator[Gap]:
+    """Yields the gaps that only a test's facts or its failure can tell of."""
+    for name, value in row.facts:
+        if name == NOT_EXERCISED:
+            yield Gap(value, explains_failure=True)
+    if row.outcome != "failed":
+        return
+    if _NO_VULKAN_LOADER.search(last_output if row.test == COMMAND else row.message):
+        reason = "this machine has no Vulkan loader. Install libvulkan1 and mesa-vulkan-drivers."
+        yield Gap(reason, "unsupported", explains_failure=True)
+    if row.test in mended and _OUR_VARIABLES.search(row.message):
+        yield Gap(
+            "it fails on the variables that gpu-matrix adds to a child's environment. "
+            "With GPU_MATRIX_KEPT= in that environment, nothing is added",
+            explains_failure=True,
+        )
+
+
+def _give(row: Row, met: Met) -> None:
+    if met.gap not in row.gaps and not (met.can_be_got_round and row.outcome == "passed"):
+        row.gaps += (met.gap,)
+
+
+def read_gaps(column: Column, observation: Observation, unplaced: dict[int, Gap]) -> None:
+    """Adds the gaps to a column's rows. `unplaced` holds those of contexts whose GPU is unknown, by event."""
+    seen = observation.evidence.events
+    launchers = {pid for event in seen if isinstance(event, events.SessionStart) for pid in event.launchers}
+    sharers: dict[str, list[Row]] = defaultdict(list)
+    for row in column.rows.values():
+        for scope in row.scopes:
+            sharers[scope].append(row)
+
+    lasting: dict[Gap, None] = {}
+    for position, event in enumerate(seen):
+        row = column.rows.get(test_of(event)) or column.rows[COMMAND]
+        met = Met(unplaced[position]) if position in unplaced else _gap_in(column, event, observation, launchers)
+        if met:
+            owners = sharers.get(event.scope or "", [row])
+            for owner in column.rows.values() if met.reach == "every-test" else owners:
+                _give(owner, met)
+            # What happened outside any test, as in a conftest, may be why a later one fails.
+            if met.gap.explains_failure and (met.reach == "later-tests" or owners[0].test == COMMAND):
+                lasting[met.gap] = None
+        elif isinstance(event, events.TestPhaseEnded) and event.outcome != "passed" and not row.gaps:
+            row.gaps = tuple(replace(gap, is_inherited=True) for gap in lasting)
+
+    mended = {test_of(event) for event in seen if isinstance(event, events.MendedEnvironment)}
+    for row in column.rows.values():
+        row.gaps += tuple(_gaps_in_its_own_words(row, mended, observation.ending.last_output))

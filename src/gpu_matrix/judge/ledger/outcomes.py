@@ -1,0 +1,143 @@
+"""Makes a cell's rows from what its test runner reported, and from how its command ended."""
+
+from collections.abc import Iterable
+
+from gpu_matrix.errors import SIGNAL_BASE, signal_name
+from gpu_matrix.journal import events
+from gpu_matrix.journal.observation import Observation
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Row
+from gpu_matrix.judge.ledger.quotes import cause_in
+from gpu_matrix.others.runners import NO_TESTS_CODE, without_phase
+from gpu_matrix.vocabulary.terms import Failure
+
+OUR_LIMIT = Gap(
+    "it was stopped at gpu-matrix's own limit, and finished in no cell. If it only needs longer, set `timeout`",
+    explains_failure=True,
+)
+
+
+def test_of(event: events.ProcessEvent) -> str:
+    """Returns the test during which an event was written."""
+    return without_phase(event.test) if event.test else COMMAND
+
+
+def _row(column: Column, test: str) -> Row:
+    if test not in column.rows:
+        column.rows[test] = Row(column, test, "never-reached")
+    return column.rows[test]
+
+
+def _take_step(column: Column, event: events.Event, running: dict[str, None]) -> None:
+    test = event.test or COMMAND
+    if isinstance(event, events.TestStarted):
+        _row(column, test)
+        running[test] = None
+    elif isinstance(event, events.TestPhaseEnded):
+        row = _row(column, test)
+        if row.outcome != "failed":
+            row.state, row.outcome, row.message = "ran", event.outcome, event.message or ""
+    elif isinstance(event, events.TestFinished):
+        row = _row(column, test)
+        row.fixtures += event.fixtures
+        row.facts += event.facts
+        running.pop(test, None)
+    elif isinstance(event, events.Touch):
+        column.touched.setdefault(event.scope or test_of(event), set()).add(event.what or "mask")
+        if event.may_be_shared:
+            column.mask_sharers |= {test_of(event), event.scope or test_of(event)}
+    elif isinstance(event, events.TestNeeds):
+        _row(column, test).gpus_needed = event.gpus
+    elif isinstance(event, events.TestsSelected):
+        column.left_out = max(column.left_out, event.left_out)
+        column.names_found.update(event.found)
+        for each in event.tests:
+            _row(column, each)
+    elif isinstance(event, events.CollectionProblem):
+        files = column.uncollected_files if event.outcome == "failed" else column.skipped_files
+        files.setdefault(test, event.message)
+    elif isinstance(event, events.SessionStart):
+        column.runner = event.runner
+
+
+def _abrupt_end(column: Column, observation: Observation, running: list[Row]) -> tuple[Failure, str] | None:
+    ending = observation.ending
+    where = ""
+    if running:
+        where = f" in {', '.join(row.test for row in running)}"
+    elif len(column.rows) > 1 and not _has_tests_to_go(column):
+        where = ", after its last test"
+    if ending.timeout is not None:
+        return "timed-out", f"no result after {ending.timeout:g} s{where}"
+    if ending.code < 0:
+        return "crashed", f"ended by {signal_name(-ending.code)}{where}"
+    # A test took the runner down with it, perhaps with exit code 0, or a shell passed on the news of a signal.
+    if running or (column.runner and ending.code > SIGNAL_BASE):
+        return "failed", f"{column.runner} exited with code {ending.code}{where}"
+    return None
+
+
+def _has_tests_to_go(column: Column) -> bool:
+    return any(row.state == "never-reached" and row.test != COMMAND for row in column.rows.values())
+
+
+def _fail(rows: Iterable[Row], failure: Failure, message: str) -> None:
+    for row in rows:
+        row.state, row.outcome, row.failure, row.message = "ran", "failed", failure, message
+
+
+def _used_up_its_time(observation: Observation) -> bool:
+    """Returns whether the user's timeout went mostly on tests that finished, so that the last one did not hang."""
+    ending = observation.ending
+    if ending.timeout is None or ending.is_our_limit:
+        return False
+    finished = (event for event in observation.evidence.events if isinstance(event, events.TestFinished))
+    return sum(event.seconds for event in finished) > ending.timeout / 2
+
+
+def _end_the_command(column: Column, observation: Observation, running: list[Row]) -> None:
+    """Gives the command's own row whatever went wrong that no test accounts for."""
+    command = column.rows[COMMAND]
+    ending = observation.ending
+    seen = observation.evidence.events
+    runner_codes = [event.code for event in seen if isinstance(event, events.SessionEnd)]
+    has_more_to_do = any(isinstance(event, events.SessionStart) and not event.is_the_command for event in seen)
+    abrupt = _abrupt_end(column, observation, running)
+    if _used_up_its_time(observation):
+        command.state = "never-reached"
+        column.out_of_time = ending.timeout
+    elif abrupt:
+        command.state = "never-reached" if has_more_to_do else "absent"
+        _fail(running or [command], *abrupt)
+        if ending.timeout is not None and not running:
+            column.out_of_time = ending.timeout
+        if ending.timeout is not None and ending.is_our_limit:
+            for row in running or [command]:
+                row.gaps += (OUR_LIMIT,)
+    elif column.uncollected_files:
+        file, message = next(iter(column.uncollected_files.items()))
+        _fail([command], "failed", f"could not collect {file}: {cause_in(message).removeprefix('E ').strip()}")
+    elif ending.code == 0 or (ending.code == NO_TESTS_CODE and runner_codes[-1:] == [NO_TESTS_CODE]):
+        return
+    elif any(row.outcome == "failed" for row in column.rows.values()):
+        if not has_more_to_do:
+            return
+        command.state = "never-reached"
+    elif runner_codes and not _has_tests_to_go(column) and not column.was_given(COMMAND):
+        command.state = "left-out"  # a check of the whole suite, such as a coverage threshold, may have failed
+    else:
+        said = cause_in(ending.last_output)
+        _fail([command], "failed", f"exit code {ending.code}: {said}" if said else f"exit code {ending.code}")
+    column.was_cut_short = True
+
+
+def read_outcomes(column: Column, observation: Observation) -> None:
+    """Fills in a column's rows. A test's own outcome counts, whatever the command's exit code."""
+    command = column.rows[COMMAND] = Row(column, COMMAND, "ran", "passed", facts=observation.facts)
+    running: dict[str, None] = {}
+    for event in observation.evidence.events:
+        _take_step(column, event, running)
+    _end_the_command(column, observation, [column.rows[test] for test in running])
+    if column.runner and not column.was_given(COMMAND) and command.outcome == "passed":
+        command.state = "left-out"
+    if observation.python and "No module named" in command.message and "(the Python was" not in command.message:
+        command.message += f" (the Python was {observation.python})"

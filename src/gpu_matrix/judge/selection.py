@@ -1,0 +1,76 @@
+"""Which tests a planned cell runs, once the control and the hardest mask have run them all."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from gpu_matrix.hosts.model import form_of
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row
+from gpu_matrix.plan.cell import Cell
+
+_NEEDS_EVERY_MASK = {"graphics", "nvml", "mask", "transport"}
+_USUAL_SPELLINGS = ("index", "uuid", "uuid-prefix")
+
+
+def _touched(row: Row) -> set[str]:
+    """Returns what a test called or read, with what its fixtures did."""
+    touched = {use.work for use in row.uses}
+    if row.test == COMMAND:  # every shell and launcher copies the environment, and libraries count GPUs as they load
+        return touched | ({"mask"} if COMMAND in row.column.mask_sharers else set())
+    return touched.union(*(row.column.touched.get(owner, ()) for owner in (row.test, *row.fixtures)))
+
+
+def _needs_every_mask(in_control: Sequence[Row], in_hardest: Sequence[Row]) -> bool:
+    rows = [*in_control, *in_hardest]
+    for row in rows:
+        if row.gaps or row.facts or row.gpus_needed or row.outcome == "failed" or any(use.fault for use in row.uses):
+            return True
+        if _touched(row) & _NEEDS_EVERY_MASK or row.column.mask_sharers.intersection(row.scopes):
+            return True
+    before = {row.outcome for row in in_control if row.outcome not in (None, "skipped")}
+    after = {row.outcome for row in in_hardest if row.outcome}
+    if not after or (before and before != after):
+        return True
+    ordinals = {use.ordinal for row in in_control for use in row.uses if use.ordinal}
+    return not ordinals <= {use.ordinal for row in in_hardest for use in row.uses}
+
+
+class Selection:
+    """What the control and the hardest cell of one choice of axis values say of the other cells."""
+
+    def __init__(self, ledger: Ledger, control: Column, hardest: Column, others: Sequence[Cell]) -> None:
+        self._tests = (*ledger.tests, COMMAND)
+        self._sizes_seen = {len(control.cell.gpus), len(hardest.cell.gpus)}
+        self._by_need: dict[str, set[str]] = defaultdict(set)
+        controls = [column for column in ledger.planned if column.origin is control]
+        hardests = [column for column in ledger.planned if column.origin is hardest]
+        for test in self._tests:
+            in_control = [column.row(test) for column in controls]
+            in_hardest = [column.row(test) for column in hardests]
+            if _needs_every_mask(in_control, in_hardest):
+                self._by_need["every mask"].add(test)
+            elif any(row.outcome == "skipped" for row in in_hardest):
+                self._by_need["another size"].add(test)
+            elif any("cuda" in _touched(row) for row in in_hardest):
+                self._by_need["cuda"].add(test)
+        self._sharers = {sharer for column in (*controls, *hardests) for sharer in column.mask_sharers}
+        # The hardest mask is spelled as UUIDs, under which code that takes its numbers may fall back on the right GPU.
+        numbered = [cell for cell in others if form_of(cell.mask) == "index" and not (cell.isolated or cell.control)]
+        self._numbered = max(numbered, key=lambda cell: _misleads(ledger, cell)).id if numbered else None
+
+    def tests_for(self, cell: Cell) -> set[str]:
+        """Returns what a cell must run, which may be nothing."""
+        tests = set(self._by_need["every mask"])
+        if len(cell.gpus) not in self._sizes_seen:
+            tests |= self._by_need["another size"]
+        if cell.id == self._numbered and COMMAND in self._sharers:
+            return set(self._tests)
+        was_asked_for = cell.isolated or form_of(cell.mask) not in _USUAL_SPELLINGS
+        if was_asked_for or (cell.id == self._numbered and self._sharers):
+            tests |= self._by_need["cuda"]
+        return tests
+
+
+def _misleads(ledger: Ledger, cell: Cell) -> tuple[bool, bool]:
+    """Returns whether a mask's first number is no ordinal, and whether its numbers are out of order."""
+    numbers = list(ledger.host.numbers(cell.gpus, cell.order))
+    return numbers[0] >= len(numbers), numbers != sorted(numbers)

@@ -1,0 +1,44 @@
+"""How test runners name their tests. To the judge an id is opaque, and it asks here."""
+
+import fnmatch
+import functools
+import re
+import sys
+
+NO_TESTS_CODE = 5
+"""The exit code of pytest and unittest when they ran nothing."""
+_PHASES = (" (setup)", " (call)", " (teardown)")
+
+
+def without_phase(test: str) -> str:
+    """Returns an id without the phase that pytest's own variable adds."""
+    if test.endswith(_PHASES):
+        test = test.rpartition(" (")[0]
+    return sys.intern(test)
+
+
+def function_of(test: str) -> str:
+    """Returns an id without its parameters."""
+    return test.partition("[")[0]
+
+
+def short_name(test: str) -> str:
+    """Returns what a sentence calls a test."""
+    return function_of(test.partition("::")[2] or test)
+
+
+def import_scope(test: str) -> str:
+    """Returns the scope of what happened while a test's file was imported."""
+    return sys.intern(f"import:{test.partition('::')[0]}")
+
+
+def is_within(test: str, path: str) -> bool:
+    """Returns whether a test is in this file or folder."""
+    return f"{test.partition('::')[0]}/".startswith(f"{path}/")
+
+
+@functools.cache
+def matcher(pattern: str) -> re.Pattern[str]:
+    """Returns what finds the ids that have this as a whole part, or that match it as a pattern with `*`."""
+    whole_parts = rf"(?:^|::|/){re.escape(pattern)}(?:$|::|\[|/)"
+    return re.compile(rf"{whole_parts}|^{fnmatch.translate(pattern)}")

@@ -1,0 +1,324 @@
+"""A pass is earned, test by test: each is checked under a mask, or is named as unchecked."""
+
+import random
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gpu_matrix.hosts.model import form_of, mask_numbers
+from gpu_matrix.journal import events
+from gpu_matrix.journal.history import History
+from gpu_matrix.journal.observation import Ending
+from gpu_matrix.judge.report import build_report
+from gpu_matrix.judge.verdict import judge
+from models import make_host
+from scripted import play_suite, summary, verdict_of
+
+EIGHT = make_host(8, egl=[6, 7, 4, 5, 2, 3, 0, 1])
+PAIR = make_host(2, egl=[1, 0])
+DECOYS = replace(EIGHT, mode="decoy", real_uuid="GPU-ffffffff-0000-0000-0000-000000000000", decoys_compute=True)
+OLD = [{"test": "old*", "reason": "why"}]
+
+
+def idle(turn):
+    pass
+
+
+def computes(turn):
+    turn.compute()
+
+
+def renders(turn):
+    turn.render()
+
+
+def red(turn):
+    raise AssertionError
+
+
+def crashes(turn):
+    turn.crash()
+
+
+def crashes_under_uuids(turn):
+    if form_of(turn.unseen_mask) == "uuid":
+        turn.crash()
+
+
+def skips(turn):
+    turn.skip()
+
+
+def needs_four(turn):
+    if turn.count < 4:
+        turn.skip()
+
+
+def launches_a_kernel(turn):
+    turn.note(events.UnsupportedCall, call="cuLaunchKernel")
+    raise AssertionError
+
+
+def needs_the_private_table(turn):
+    turn.note(events.UnsupportedCall, call="cuGetExportTable")
+    raise AssertionError
+
+
+def runs_a_static_program(turn):
+    turn.note(events.UnwatchedProgram, path="./tool", why="static")
+
+
+def coin(turn):
+    assert random.Random(f"{turn.test} {turn.attempt}").random() > 0.3
+
+
+def default_device(turn):
+    turn.render(0)
+
+
+def reads_gpu_0(turn):
+    turn.read(0)
+
+
+def parses_unseen(turn):
+    assert form_of(turn.unseen_mask) != "uuid"
+
+
+def sorts_the_mask(turn):
+    numbers = mask_numbers(turn.mask) or []
+    assert numbers == sorted(numbers)
+
+
+def needs_two(turn):
+    assert turn.count > 1
+
+
+FAULTS = {
+    default_device: "graphics-on-hidden-gpu",
+    reads_gpu_0: "nvml-on-hidden-gpu",
+    parses_unseen: "mask-dependent",
+    sorts_the_mask: "mask-dependent",
+    needs_two: "mask-dependent",
+    crashes_under_uuids: "mask-dependent",
+    red: "always-fails",
+}
+GAPS = [launches_a_kernel, needs_the_private_table, runs_a_static_program]
+ANY_TEST = st.sampled_from([idle, computes, renders, crashes, skips, needs_four, coin, *GAPS, *FAULTS])
+
+
+def unchecked(verdict):
+    return {each.test for each in verdict.unchecked}
+
+
+def exit_code(run):
+    return build_report(History([run])).exit_code
+
+
+def counting(tests):
+    """Returns the tests, and where each will note the masks that it came to its end under."""
+    masks = defaultdict(list)
+
+    def counted(name, behave):
+        def run(turn):
+            masks[name].append(turn.unseen_mask)
+            behave(turn)
+
+        return run
+
+    return {name: counted(name, behave) for name, behave in tests.items()}, masks
+
+
+@settings(max_examples=60)
+@given(st.sampled_from([EIGHT, PAIR]), st.lists(ANY_TEST, min_size=1, max_size=4), st.booleans(), st.booleans())
+def test_no_test_removes_anothers_finding_or_makes_it_unchecked(host, behaviours, stop_at_first, is_wrapped):
+    tests = {f"t.py::{behave.__name__}_{n}": behave for n, behave in enumerate(behaviours)}
+    verdict = verdict_of(host, tests, stop_at_first=stop_at_first, is_wrapped=is_wrapped)
+    for test, behave in tests.items():
+        kinds = [finding.kind for finding in verdict.findings if test in finding.tests]
+        if behave in FAULTS:
+            assert kinds == [FAULTS[behave]]
+        elif behave not in (coin, crashes):
+            assert kinds == []
+        assert (test in unchecked(verdict)) == (behave in GAPS)
+
+
+@settings(max_examples=60)
+@given(st.sampled_from([EIGHT, PAIR]), st.lists(ANY_TEST, min_size=1, max_size=4), st.booleans(), st.integers(0, 2))
+def test_every_test_runs_under_a_mask_or_is_unchecked(host, behaviours, stop_at_first, follow_ups):
+    tests, masks = counting({f"t.py::test_{n}": behave for n, behave in enumerate(behaviours)})
+    verdict = verdict_of(host, tests, stop_at_first=stop_at_first, follow_ups=follow_ups)
+    for test, behave in zip(tests, behaviours, strict=True):
+        fewest = 4 if behave is needs_four and host is EIGHT else 1
+        has_run = any(mask and len(mask.split(",")) >= fewest for mask in masks[test])
+        assert has_run or test in unchecked(verdict)
+
+
+@pytest.mark.parametrize(("old", "follow_ups", "code"), [(red, 24, 1), (crashes, 24, 1), (crashes, 0, 3)])
+def test_a_known_failure_that_stops_the_suite_is_no_pass(old, follow_ups, code):
+    run = play_suite(PAIR, {"old": old, "later": default_device}, stop_at_first=True, known=OLD, follow_ups=follow_ups)
+    assert exit_code(run) == code
+    assert [each.reason for each in judge(run).unchecked] == ["it never ran, because old failed"] * (code == 3)
+
+
+def test_the_tests_after_several_known_crashes_are_checked():
+    run = play_suite(PAIR, {"old_1": crashes, "a": renders, "old_2": crashes, "b": computes}, known=OLD)
+    assert exit_code(run) == 0
+
+
+@pytest.mark.parametrize(("entry", "code"), [({"test": "gap"}, 0), ({"kind": "unchecked"}, 0), ({"kind": "flaky"}, 3)])
+def test_an_unchecked_test_fails_the_run_unless_it_is_known(entry, code):
+    run = play_suite(PAIR, {"gap": launches_a_kernel, "ok": idle}, known=[entry | {"reason": "why"}])
+    assert exit_code(run) == code
+    assert unchecked(judge(run)) == {"gap"}
+
+
+def test_a_failure_counts_though_the_command_exits_with_0():
+    verdict = verdict_of(PAIR, {"it": parses_unseen, "ok": idle}, at_exit=lambda cell: Ending(0))
+    assert summary(verdict) == [("mask-dependent", "form", "it")]
+
+
+def test_a_test_that_only_the_control_collects_is_unchecked():
+    verdict = verdict_of(EIGHT, {"gl": renders, "ok": idle}, deselects=lambda cell: ["gl"] * bool(cell.mask))
+    assert [(each.test, each.reason) for each in verdict.unchecked] == [("gl", "it ran only in the control")]
+
+
+def test_a_test_that_renders_only_the_first_time_is_unchecked_beside_one_that_always_does():
+    def makes_a_thumbnail(turn):
+        turn.note(events.Touch, what="graphics")
+        if not turn.attempt:
+            turn.render(0)
+
+    assert unchecked(verdict_of(EIGHT, {"sound": renders, "thumbnail": makes_a_thumbnail})) == {"thumbnail"}
+
+
+def test_a_context_that_is_made_by_whichever_test_comes_first_leaves_none_unchecked():
+    def first_in_the_control(turn):
+        turn.note(events.Touch, what="graphics")
+        if turn.unseen_mask is None or not turn.before:
+            turn.render()
+
+    verdict = verdict_of(EIGHT, {"a": first_in_the_control, "b": first_in_the_control})
+    assert (verdict.findings, verdict.unchecked) == ([], [])
+
+
+@pytest.mark.parametrize(("behave", "found"), [(parses_unseen, 1), (red, 0), (coin, 0)])
+def test_an_xfail_mark_hides_only_a_failure_that_no_mask_causes(behave, found):
+    def marked(turn):
+        turn.is_expected_to_fail = True
+        behave(turn)
+
+    assert len(verdict_of(EIGHT, {"it": marked, "ok": idle}).findings) == found
+
+
+@pytest.mark.parametrize(("is_our_limit", "code"), [(True, 3), (False, 1)])
+def test_a_command_is_not_blamed_for_outlasting_our_own_limit(is_our_limit, code):
+    ending = Ending(-15, timeout=600, is_our_limit=is_our_limit)
+    assert exit_code(play_suite(PAIR, {}, at_exit=lambda cell: ending)) == code
+
+
+@pytest.mark.parametrize("host", [EIGHT, PAIR, DECOYS], ids=["eight", "pair", "decoys"])
+def test_a_test_that_only_computes_runs_twice_and_one_that_renders_runs_in_every_cell(host):
+    tests, masks = counting({"computes": computes, "idle": idle, "renders": renders})
+    if host is DECOYS:
+        del tests["renders"]  # the script cannot render on the bare GPU
+    run = play_suite(host, tests)
+    runs = Counter({test: len(each) for test, each in masks.items()})
+    assert (runs["computes"], runs["idle"]) == (2, 2)
+    assert runs["renders"] == run.header.cell_count * ("renders" in tests)
+    [hardest] = [cell for cell in run.cells.values() if cell.hardest]
+    assert form_of(hardest.mask) == "uuid"
+    assert host.gpus[0].uuid not in hardest.gpus
+
+
+def test_cells_that_no_test_needs_are_not_started_and_not_reported_as_passed():
+    [section] = build_report(History([play_suite(EIGHT, {"computes": computes})])).sections
+    assert [each.cell.control or each.cell.hardest for each in section.cells] == [True, True]
+    assert len(section.not_needed) == section.run.header.cell_count - 2
+
+
+@pytest.mark.parametrize("read_by", [None, "reads"], ids=["a conftest", "a cache"])
+def test_a_number_that_was_read_for_other_tests_gets_them_a_numbered_mask(read_by):
+    def reads(turn):
+        turn.log.append(events.Touch(test=read_by, what="mask", may_be_shared=True))
+
+    def takes_the_entry_for_an_ordinal(turn):
+        assert (mask_numbers(turn.unseen_mask) or [0])[0] < turn.count
+
+    [finding] = verdict_of(EIGHT, {"reads": reads, "it": takes_the_entry_for_an_ordinal}).findings
+    assert (finding.kind, finding.tests) == ("mask-dependent", ["it"])
+
+
+def fails_alone_on_two_gpus(turn):
+    turn.read()
+    assert turn.count != 2 or "prepares" in turn.before
+
+
+def renders_wrongly_alone(turn):
+    turn.render(None if "prepares" in turn.before else 0)
+
+
+@pytest.mark.parametrize("follow_ups", [0, 24])
+@pytest.mark.parametrize("behave", [fails_alone_on_two_gpus, renders_wrongly_alone])
+def test_leaving_a_test_out_never_turns_another_red(behave, follow_ups):
+    run = play_suite(EIGHT, {"prepares": idle, "it": behave}, follow_ups=follow_ups)
+    report = build_report(History([run]))
+    assert report.exit_code == 0
+    assert {each.status for each in report.sections[0].cells} == {"passed"}
+
+
+def test_leaving_a_test_out_never_hides_anothers_fault():
+    def renders_once_prepared(turn):
+        if "prepares" in turn.before:
+            turn.render((mask_numbers(turn.unseen_mask) or [None])[0])
+
+    [finding] = verdict_of(EIGHT, {"prepares": idle, "it": renders_once_prepared}).findings
+    assert finding.rule == "mask-number-as-index"
+
+
+def test_a_check_of_the_whole_suite_fails_no_part_of_it():
+    run = play_suite(EIGHT, {"idle": idle, "gl": renders}, at_exit=lambda cell: None if cell.whole else Ending(2))
+    assert exit_code(run) == 0
+    assert not any(cell.follow_up for cell in run.cells.values())
+
+
+def test_a_flaky_test_does_not_cost_a_run_of_the_suite():
+    def fails_every_third_time(turn):
+        assert turn.attempt % 3 != 1
+
+    tests, masks = counting({"idle": idle, "flaky": fails_every_third_time})
+    assert summary(verdict_of(EIGHT, tests)) == [("flaky", None, "flaky")]
+    assert len(masks["idle"]) == 2
+
+
+def test_failures_in_different_words_are_each_quoted_by_name():
+    def says(words):
+        def behave(turn):
+            turn.message = words
+            raise AssertionError
+
+        return behave
+
+    [finding] = verdict_of(PAIR, {"a.py::load": says("first"), "b.py::load": says("second")}).findings
+    assert finding.explanation[0].startswith("load (like 1 other test) fails")
+    assert finding.explanation[1:] == ["a.py::load said: first", "b.py::load said: second"]
+
+
+def test_a_child_of_another_test_does_not_excuse_a_mask_set_too_late():
+    last = PAIR.gpus[1].uuid
+
+    def late(turn):
+        turn.pid = 2
+        turn.note(events.CudaStart, result=0)
+        turn.mask = last
+        turn.compute()
+
+    def sound(turn):
+        turn.pid, turn.mask = 3, last
+        turn.note(events.CudaStart, result=0)
+
+    assert summary(verdict_of(PAIR, {"late": late, "sound": sound}, masks=["0,1"])) == [
+        ("mask-set-too-late", None, "late")
+    ]
