@@ -67,6 +67,12 @@ def runtime(major: int) -> Part:
     return replace(part, flags=[*part.flags, f"-DRUNTIME_VERSION={major}000", f"-Wl,--version-script={versions}"])
 
 
+def nccl() -> Part:
+    """Describe the simulated NCCL. It has a name of its own, because NVIDIA's is loaded behind it."""
+    part = standin("simulated/nccl", "libgpu_matrix_nccl.so", "unsupported.c", "events")
+    return replace(part, flags=[*part.flags, "-lm"])
+
+
 def auditor(folder: str, name: str, *shared: str) -> Part:
     """Describe an LD_AUDIT library. It links no libc, which in its link namespace would be a second copy."""
     return Part(name, folder, ["no_libc.c", *shared], LIBRARY_FLAGS, has_libc=False)
@@ -81,6 +87,7 @@ PARTS = [
     standin("simulated/cuda", "libcuda.so.1", "mask.c", "processes.c", "unsupported.c", "events"),
     runtime(12),
     runtime(13),
+    nccl(),
     standin("simulated/nvml", "libnvidia-ml.so.1", "nvml", "processes.c", "unsupported.c", "events"),
     standin("simulated/egl", "libEGL_simulated.so", "egl", "processes.c", "unsupported.c", "events"),
     standin("simulated/vulkan", "libvulkan_simulated.so", "vulkan", "unsupported.c", "events"),

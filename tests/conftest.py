@@ -3,7 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from support import Project
 
-collect_ignore = ["hardware"]  # it needs a real GPU, and runs only when it is named
+collect_ignore = ["hardware", "pytorch"]  # they need a real GPU or PyTorch, and run only when they are named
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

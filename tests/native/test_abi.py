@@ -22,6 +22,7 @@ REAL_HEADERS = {
     "vk_layer.h": ["vulkan/vk_layer.h"],
     "vulkan.h": ["vulkan/vulkan_core.h"],
 }
+COMPARED_ELSEWHERE = {"nccl.h"}  # in tests/pytorch, since the real one comes with PyTorch
 
 
 def declarations(header, scratch):
@@ -88,7 +89,7 @@ def differences(header, real_headers, scratch):
     return [f"{each} is {real[each]}, not {ours[each]}" for each in wanted if ours[each] != real[each]]
 
 
-@pytest.mark.parametrize("header", sorted(path.name for path in ABI.glob("*.h")))
+@pytest.mark.parametrize("header", sorted({path.name for path in ABI.glob("*.h")} - COMPARED_ELSEWHERE))
 def test_every_constant_size_and_offset_is_the_real_one(header, tmp_path):
     assert differences(ABI / header, REAL_HEADERS[header], tmp_path) == []
 

@@ -25,6 +25,13 @@ Allocation *allocation_at(CUdeviceptr address) {
     return NULL;
 }
 
+/* For the code that computes PyTorch's operators in place of kernels. Returns NULL if the address is not ours. */
+EXPORT char *simulated_bytes_at(CUdeviceptr address) {
+    HOLD_LOCK();
+    const Allocation *found = allocation_at(address);
+    return found ? found->bytes + (address - found->address) : NULL;
+}
+
 CUresult keep_allocation(Allocation described, Allocation **out) {
     Allocation *kept = malloc(sizeof *kept);
     REQUIRE(kept, CUDA_ERROR_OUT_OF_MEMORY);

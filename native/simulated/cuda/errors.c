@@ -56,3 +56,12 @@ EXPORT CUresult cuGetErrorName(CUresult result, const char **name) {
 EXPORT CUresult cuGetErrorString(CUresult result, const char **text) {
     return give_text(description_of(result)->text, text);
 }
+
+/* This driver keeps no log of errors, so a listener is never called and need not be kept. */
+EXPORT CUresult cuLogsRegisterCallback(void *listener, UNUSED void *data, void **handle) {
+    REQUIRE(listener, CUDA_ERROR_INVALID_VALUE);
+    if (handle) *handle = listener;
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuLogsUnregisterCallback(void *handle) { return handle ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; }

@@ -72,7 +72,7 @@ EXPORT CUresult cudaGetDeviceCount(int *count) {
     return DRIVER(cuDeviceGetCount, count);
 }
 
-/* A member that is not here reads 0. The one of type size_t is filled in its low half. */
+/* A member that is not here reads 0. Those of type size_t are filled in their low halves. */
 static CUresult fill_attributes(char *properties, int device) {
     const PropertiesLayout *layout = properties_layout(RUNTIME_VERSION);
     const struct {
@@ -80,6 +80,7 @@ static CUresult fill_attributes(char *properties, int device) {
         CUdevice_attribute attribute;
     } members[] = {
         {PROPERTIES_SHARED_MEMORY_OFFSET, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK},
+        {PROPERTIES_REGISTERS_OFFSET, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK},
         {PROPERTIES_WARP_SIZE_OFFSET, CU_DEVICE_ATTRIBUTE_WARP_SIZE},
         {PROPERTIES_MOST_THREADS_OFFSET, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
         {PROPERTIES_MAJOR_OFFSET, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
@@ -89,6 +90,12 @@ static CUresult fill_attributes(char *properties, int device) {
         {layout->pci + offsetof(PropertiesPci, device), CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID},
         {layout->pci + offsetof(PropertiesPci, domain), CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID},
         {layout->unified_addressing, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING},
+        {layout->memory_bus_width, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
+        {layout->l2_cache, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE},
+        {layout->multiprocessor_threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR},
+        {layout->multiprocessor_shared_memory, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR},
+        {layout->multiprocessor_registers, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR},
+        {layout->most_shared_memory, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},
         {layout->managed_memory, CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY},
     };
     for (size_t n = 0; n < COUNT(members); n++)

@@ -34,9 +34,13 @@ static CUresult start(void) {
     return CUDA_SUCCESS;
 }
 
-CUresult call_driver(const char *name, Word a, Word b, Word c, Word d, Word e, Word f) {
+CUresult call_driver(const char *name, void **kept, Word a, Word b, Word c, Word d, Word e, Word f) {
     TRY(noted(start()));
-    CUresult (*function)(Word, Word, Word, Word, Word, Word) = driver_function(name);
+    CUresult (*function)(Word, Word, Word, Word, Word, Word) = __atomic_load_n(kept, __ATOMIC_RELAXED);
+    if (!function) {
+        function = driver_function(name);
+        __atomic_store_n(kept, function, __ATOMIC_RELAXED);
+    }
     return noted(function ? function(a, b, c, d, e, f) : CUDA_ERROR_NOT_FOUND);
 }
 

@@ -9,11 +9,14 @@
 
 /* Calls the driver's function of that name with integers and pointers, having started the driver. */
 #define DRIVER(...) PADDED_DRIVER_CALL(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
-#define PADDED_DRIVER_CALL(name, a, b, c, d, e, f, ...) \
-    call_driver(#name, (Word)(a), (Word)(b), (Word)(c), (Word)(d), (Word)(e), (Word)(f))
+#define PADDED_DRIVER_CALL(name, a, b, c, d, e, f, ...)                                                   \
+    ({                                                                                                    \
+        static void *looked_up;                                                                           \
+        call_driver(#name, &looked_up, (Word)(a), (Word)(b), (Word)(c), (Word)(d), (Word)(e), (Word)(f)); \
+    })
 
-/* driver.c */
-CUresult call_driver(const char *name, Word, Word, Word, Word, Word, Word);
+/* driver.c. Each caller keeps what was looked up, since PyTorch makes several calls for every operator. */
+CUresult call_driver(const char *name, void **kept, Word, Word, Word, Word, Word, Word);
 void *driver_function(const char *name);
 
 /* errors.c: keeps a failure for cudaGetLastError, and returns it. */

@@ -37,9 +37,14 @@ TWIN_IN_CONTEXT(cudaMallocHost, cuMemAllocHost_v2)
 TWIN_IN_CONTEXT(cudaMallocManaged, cuMemAllocManaged)
 TWIN_IN_CONTEXT(cudaMemGetInfo, cuMemGetInfo_v2)
 
+TWIN_IN_CONTEXT(cudaLaunchHostFunc, cuLaunchHostFunc)
+TWIN_IN_CONTEXT(cudaStreamAddCallback, cuStreamAddCallback)
 TWIN_IN_CONTEXT(cudaStreamCreateWithFlags, cuStreamCreate)
 TWIN_IN_CONTEXT(cudaStreamCreateWithPriority, cuStreamCreateWithPriority)
 TWIN_IN_CONTEXT(cudaStreamDestroy, cuStreamDestroy_v2)
+TWIN_IN_CONTEXT(cudaStreamGetCaptureInfo, cuStreamGetCaptureInfo_v2)
+TWIN_IN_CONTEXT(cudaStreamGetCaptureInfo_v2, cuStreamGetCaptureInfo_v2)
+TWIN_IN_CONTEXT(cudaStreamGetCaptureInfo_v3, cuStreamGetCaptureInfo_v2)
 TWIN_IN_CONTEXT(cudaStreamGetDevice, cuStreamGetDevice)
 TWIN_IN_CONTEXT(cudaStreamGetFlags, cuStreamGetFlags)
 TWIN_IN_CONTEXT(cudaStreamGetPriority, cuStreamGetPriority)
@@ -54,7 +59,12 @@ TWIN_IN_CONTEXT(cudaEventDestroy, cuEventDestroy_v2)
 TWIN_IN_CONTEXT(cudaEventElapsedTime, cuEventElapsedTime)
 TWIN_IN_CONTEXT(cudaEventQuery, cuEventQuery)
 TWIN_IN_CONTEXT(cudaEventRecord, cuEventRecord)
+TWIN_IN_CONTEXT(cudaEventRecordWithFlags, cuEventRecordWithFlags)
 TWIN_IN_CONTEXT(cudaEventSynchronize, cuEventSynchronize)
+
+TWIN_IN_CONTEXT(cudaIpcCloseMemHandle, cuIpcCloseMemHandle)
+TWIN_IN_CONTEXT(cudaIpcGetEventHandle, cuIpcGetEventHandle)
+TWIN_IN_CONTEXT(cudaIpcGetMemHandle, cuIpcGetMemHandle)
 
 TWIN_IN_CONTEXT(cudaDestroyExternalMemory, cuDestroyExternalMemory)
 TWIN_IN_CONTEXT(cudaExternalMemoryGetMappedBuffer, cuExternalMemoryGetMappedBuffer)
@@ -82,4 +92,18 @@ EXPORT CUresult cudaStreamCreate(void **stream) {
 EXPORT CUresult cudaEventCreate(void **event) {
     TRY(need_context());
     return DRIVER(cuEventCreate, event, 0);
+}
+
+/* These take a handle by value, so it cannot be passed on as words. */
+
+EXPORT CUresult cudaIpcOpenMemHandle(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags) {
+    TRY(need_context());
+    CUresult (*open_handle)(CUdeviceptr *, CUipcMemHandle, unsigned) = driver_function("cuIpcOpenMemHandle_v2");
+    return noted(open_handle(address, handle, flags));
+}
+
+EXPORT CUresult cudaIpcOpenEventHandle(void **event, CUipcEventHandle handle) {
+    TRY(need_context());
+    CUresult (*open_handle)(void **, CUipcEventHandle) = driver_function("cuIpcOpenEventHandle");
+    return noted(open_handle(event, handle));
 }

@@ -6,13 +6,15 @@ import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
-from .imports import after_import
+from .imports import after_import, around_import
 from .running import running
 from .variables import LEARN, NOTES, TOX_STAGE
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
     from typing import Any
+
+    from .imports import Load
 
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
@@ -38,6 +40,15 @@ def _adapt_cuda_runtime(*, is_simulated: bool, decoy_library: str | None) -> Non
 
     if is_simulated or decoy_library:
         after_import("cuda.bindings.cyruntime", adapt)
+
+
+def _simulate_pytorch(load: Load) -> Load:
+    def load_simulated(torch: Any) -> None:
+        from .pytorch.loading import load_torch
+
+        load_torch(torch, load)
+
+    return load_simulated
 
 
 def _add_pytest_plugin(pytest_config: Any) -> None:
@@ -101,9 +112,10 @@ def install() -> None:
         from .touches import watch_environment
 
         watch_environment()
-    _adapt_cuda_runtime(
-        is_simulated="GPU_MATRIX_SIMULATED" in os.environ, decoy_library=os.environ.get("GPU_MATRIX_DECOY_CUDA")
-    )
+    is_simulated = "GPU_MATRIX_SIMULATED" in os.environ
+    _adapt_cuda_runtime(is_simulated=is_simulated, decoy_library=os.environ.get("GPU_MATRIX_DECOY_CUDA"))
+    if is_simulated:
+        around_import("torch", _simulate_pytorch)
     if "GPU_MATRIX_ALIGNED" in os.environ:
         from .mujoco import follow_alignment
 
