@@ -16,6 +16,12 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def anchors(page):
+    """As GitHub makes them of headings: in small letters, without punctuation, and with a hyphen for each space."""
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name)
 def test_each_command_prints_what_the_page_shows(project, page):
@@ -43,4 +49,4 @@ def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists()
-        assert not anchor or re.search(rf"(?im)^#+ {anchor.replace('-', '.')}$", target.read_text())
+        assert not anchor or anchor in anchors(target)
