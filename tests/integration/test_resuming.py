@@ -100,18 +100,27 @@ def test_a_run_of_the_first_release_is_refused_clearly_and_kept(project):
     done = project.run("--resume", "--out", "run")
     assert done.code == 2
     assert "another release wrote it" in done.err
-    assert (project.folder / "run/journal.jsonl").read_bytes() == before
+    assert (project.folder / "run/journal.jsonl").read_bytes().startswith(before)
+    assert "6 failed, 5 passed" in project.call("report", "run").out
 
 
-def test_resume_refuses_a_changed_config_or_host_and_keeps_the_report(project):
-    project.program("", masks=["0"])
-    before = project.run().report
-    assert "the host has changed" in project.run("--resume", "--host", "simulated:pair").err
-    project.program("", masks=["0"], env={"A": "1"})
+def test_a_refused_resume_leaves_nothing_green_and_loses_no_result(project):
+    program = "print('x', file=open('ran', 'a'))"
+    project.program(program, masks=["0"])
+    assert is_green(project.run())
+    on_another_host = project.run("--resume", "--host", "simulated:pair")
+    assert "the host has changed" in on_another_host.err
+    assert not is_green(on_another_host)
+
+    project.program(program, masks=["0"], env={"A": "1"})
     done = project.run("--resume")
     assert done.code == 2
-    assert "the config has changed" in done.err
-    assert done.report == before
+    assert "the config has changed" in done.report["problems"][0]
+    assert project.call("merge", "gpu-matrix-report", "--out", "merged").code == 3
+
+    project.program(program, masks=["0"])
+    assert is_green(project.run("--resume"))
+    assert ran(project) == ["x"]
 
 
 def test_out_keeps_files_that_are_not_ours_and_drops_our_stale_ones(project):

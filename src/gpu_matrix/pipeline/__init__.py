@@ -41,8 +41,6 @@ def no_stale_reports(out: Path) -> Iterator[None]:
     """If anything stops the code inside, keeps the earlier run in `out` from passing for this one."""
     try:
         yield
-    except resumption.CannotResume:
-        raise  # the command was about that run, and leaves it as it is
     except (Exception, Cancelled) as error:
         reporting.replace_stale_reports(out, str(error))
         raise

@@ -29,10 +29,6 @@ _MUST_MATCH = {
 """Members of the header, and what a user calls them."""
 
 
-class CannotResume(UsageError):
-    """The run in --out is not the one that the command describes."""
-
-
 def earlier_seed(out: Path) -> str | None:
     """Returns the seed of the run in a folder, so that a nightly run keeps its sample when resumed after midnight."""
     runs = folder.earlier_history(out).runs
@@ -53,11 +49,11 @@ def _durations(history: History) -> dict[str, float]:
 
 def _same_run(history: History, header: Header, out: Path) -> Run:
     if len(history.runs) != 1 or history.runs[0].header.merged:
-        raise CannotResume(f"cannot resume {out}: it holds a merged report. Resume each part, then merge again.")
+        raise UsageError(f"cannot resume {out}: it holds a merged report. Resume each part, then merge again.")
     [run] = history.runs
     for member, name in _MUST_MATCH.items():
         if getattr(run.header, member) != getattr(header, member):
-            raise CannotResume(
+            raise UsageError(
                 f"cannot resume {out}: the {name} has changed since that run, or another release wrote it. "
                 "Start afresh without the flag."
             )
