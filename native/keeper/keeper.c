@@ -11,7 +11,12 @@
  * it, so it is removed last, when nobody holds the other end of STATUS_FD.
  *
  * The loader's variables come as arguments, so that they act on the command and not on us.
- * Our stdout is the log file. */
+ * Our stdout is the log file.
+ *
+ *   keeper --examine COMMAND...
+ *
+ * This runs nothing. It is for a job that has no keeper, and only writes the `unwatched` event if
+ * the witness could not enter the command. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -161,6 +166,10 @@ static void wait_until_unread(int pipe_end) {
 }
 
 int main(int count, char **arguments) {
+    if (count > 2 && strcmp(arguments[1], "--examine") == 0) {
+        record_if_unwatched(&arguments[2], 0);
+        return 0;
+    }
     char **command_line = take_variables(count, arguments);
     if (!command_line) return CANNOT_RUN;
     int status = keep_from_command(arguments[STATUS_ARG]);

@@ -66,3 +66,19 @@ def test_the_job_keeps_its_mask_tmpdir_and_daemons_and_gets_our_signals(project)
     assert survivors == [int(daemon)]
     wait_until(lambda: not project.processes())
     assert list(project.folder.glob("gpu-matrix-*")) == []
+
+
+@pytest.mark.parametrize("command", [["./sealed"], ["python", "job.py"]], ids=["itself", "a-child"])
+def test_a_static_program_is_named_and_fails_strict(project, command):
+    project.compile("int main(void) { return 0; }", "sealed", "-static")
+    project.write("job.py", "import os, kit; kit.render(0); os.system('./sealed')")
+    done = project.shell(*WATCH, "--strict", "--", *command)
+    assert done.code == 3
+    assert "sealed, which is statically linked" in done.err
+    assert "kept to its own GPUs" not in done.err
+
+
+def test_a_job_that_counts_the_drivers_files_on_a_simulated_host_fails_strict(project):
+    done = project.shell(*WATCH, "--strict", "--", "sh", "-c", "test -e /dev/nvidia3 || true")
+    assert done.code == 3
+    assert "it looked for GPUs in /dev/nvidia3" in done.err

@@ -36,6 +36,7 @@ from gpu_matrix.run.front_ends import take_caller
 from gpu_matrix.run.header import make_header
 from gpu_matrix.run.launcher import Invocation, Launch, Launcher
 from gpu_matrix.run.lease import Leases
+from gpu_matrix.run.process import record_if_unwatched
 from gpu_matrix.site.variables import EVENTS, TEST
 from gpu_matrix.vocabulary.kinds import KINDS
 
@@ -108,6 +109,8 @@ def _run(launch: Launch, access: HostAccess, watcher: _Watcher) -> Observation:
             own_file = Path(scratch, "events")
             tail = EventTail(own_file)
         env = Launcher(access, Leases()).job_environment(launch, own_file, Path(scratch))
+        if own_file:  # or else the outer witness, which is in this process, sees what we start
+            record_if_unwatched(launch.invocation.command, env)
         process = ForegroundProcess(launch.invocation.command, env)
         while (code := process.wait_for(0 if tail.is_behind else POLL_SECONDS)) is None:
             watcher.take(tail.read())

@@ -12,7 +12,16 @@ MOST_OF_A_PROCESS = 2000
 MOST_KEPT = 20_000
 """Once this many events are kept, only wrong uses are added, up to as many again."""
 MOST_GAPS = 100
-_GAPS = (events.BlindSpot, events.UnsupportedCall, events.UncheckedLibrary)
+"""Of each sort, so that a job that tests for many files cannot crowd out a program that was not watched."""
+_GAPS = (
+    events.BlindSpot,
+    events.DecoyLimit,
+    events.DriverFileAccess,
+    events.UncheckedLibrary,
+    events.UnsupportedCall,
+    events.UnwatchedProgram,
+)
+_DETAILS_OF_GAPS = ("api", "call", "limit", "path", "reason")
 _ABOUT_GPUS = (
     events.CudaContext,
     events.CudaStart,
@@ -62,7 +71,8 @@ class Digest(Generic[Shown]):
         self._counted: dict[int, set[Shown]] = defaultdict(set)
         self._frames: dict[int, dict[int | None, tuple[events.Frame, ...]]] = defaultdict(dict)
         self._kept: list[events.Event] = []
-        self._gaps: dict[tuple[object, ...], events.Event] = {}
+        self._gaps: dict[Hashable, dict[Hashable, events.Event]] = defaultdict(dict)
+        """By sort, and then by details."""
 
     def add(self, new: Iterable[events.Event]) -> set[int]:
         """Takes events, and returns the processes that they are about."""
@@ -73,9 +83,8 @@ class Digest(Generic[Shown]):
             if isinstance(event, _ABOUT_GPUS):
                 self._live[event.pid].append(event)
                 pids.add(event.pid)
-            elif isinstance(event, _GAPS) and len(self._gaps) < MOST_GAPS:
-                details = (getattr(event, member, None) for member in ("event", "reason", "call", "api"))
-                self._gaps.setdefault(tuple(details), event)
+            elif isinstance(event, _GAPS):
+                self._keep_gap(event)
         return pids
 
     def events_of(self, pid: int) -> Sequence[events.Event]:
@@ -97,7 +106,14 @@ class Digest(Generic[Shown]):
         """Returns all that is kept, with the live processes put away too."""
         for pid in list(self._live):
             self._keep_if_new(pid)
-        return [*self._kept, *self._gaps.values()]
+        return self._kept + [event for of_a_sort in self._gaps.values() for event in of_a_sort.values()]
+
+    def _keep_gap(self, event: events.Event) -> None:
+        opens_a_file = isinstance(event, events.DriverFileAccess) and event.opened
+        of_its_sort = self._gaps[event.event, opens_a_file]
+        if len(of_its_sort) < MOST_GAPS:
+            details = tuple(getattr(event, member, None) for member in _DETAILS_OF_GAPS)
+            of_its_sort.setdefault(details, event)
 
     def _give_frames(self, stack: events.PythonStack) -> None:
         """A process writes each stack's frames only once, and that event may not be kept."""

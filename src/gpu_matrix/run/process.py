@@ -14,6 +14,15 @@ _LOADER_VARIABLES = ("LD_AUDIT", "LD_PRELOAD", "LD_LIBRARY_PATH")
 _LONGEST_STATUS = 64
 
 
+def _for_the_keeper(env: Environment) -> Environment:
+    return {name: value for name, value in env.items() if name not in _LOADER_VARIABLES}
+
+
+def record_if_unwatched(command: Sequence[str], env: Environment) -> None:
+    """Writes an `unwatched` event if the witness could not enter a command, as a keeper that ran it would."""
+    subprocess.run([built("gpu-matrix-keeper"), "--examine", *command], env=_for_the_keeper(env), check=True)
+
+
 class ProcessTree:
     """A command and all that it starts. If we die, the tree does."""
 
@@ -43,7 +52,7 @@ class ProcessTree:
         try:
             self._keeper = subprocess.Popen(
                 [built("gpu-matrix-keeper"), *arguments, "--", *command],
-                env={name: value for name, value in env.items() if name not in _LOADER_VARIABLES},
+                env=_for_the_keeper(env),
                 cwd=folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
