@@ -8,6 +8,7 @@ import pytest
 from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Ending, Evidence, Observation
 from gpu_matrix.journal.redaction import Secrets, shell_word
+from gpu_matrix.site.notes import _may_hold_secret
 
 TOKEN = "correcthorsebattery"
 
@@ -48,8 +49,11 @@ def test_secrets_in_parameters_are_hidden_stay_different_and_can_be_run_again():
     assert [secrets.reveal(test) for test in hidden] == tests
 
 
-@pytest.mark.parametrize("name", ["DEPLOY_KEY_B64", "MYSQL_PWD", "SSH_KEYS", "DB_PASS_RO", "AUTHORIZATION", "GH_PAT"])
-def test_common_names_hold_secrets(name):
+@pytest.mark.parametrize(
+    "name", ["DEPLOY_KEY_B64", "MYSQL_PWD", "DB_PW_RO", "SSH_KEYS", "DB_PASS_RO", "AUTHORIZATION", "GH_PAT"]
+)
+def test_common_names_hold_secrets_in_our_environment_and_in_a_cells(name):
+    assert _may_hold_secret(f"{name}=x".encode())
     assert secrets_of(**{name: TOKEN}).hide(f"got {TOKEN}.") == "got ***."
 
 
@@ -81,6 +85,10 @@ def test_free_text_loses_parts_of_secrets_and_what_plainly_is_one(text, hidden):
         (["x", "--password", "hunter2", "-q"], {"PASSWORD": "hunter2"}),
         (["env", "MY_KEY=hunter2hunter3", "x"], {"MY_KEY": "hunter2hunter3"}),
         (["sh", "-c", "x --api-key 'hunter2 hunter3'; y"], {"API_KEY": "hunter2 hunter3"}),
+        (["curl", "-H", "X-Api-Key: hunter2hunter3"], {"X_API_KEY": "hunter2hunter3"}),
+        (["x", '--with={"api_key":"hunter2hunter3"}'], {"API_KEY": "hunter2hunter3"}),
+        (["curl", "-u", "me:hunter2hunter3"], {"PASSWORD": "hunter2hunter3"}),
+        (["docker", "--user", "www-data:www-data", "test_password::test_it1", '{"max_tokens": 10000000}'], {}),
         (["x", "--max-tokens=10000000", "--sort-key", "timestamp", "--eos-token=<|endoftext|>", "-k", "token"], {}),
     ],
 )

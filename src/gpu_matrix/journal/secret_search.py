@@ -29,8 +29,14 @@ _NAMED_VALUES = [
     re.compile(r"(?<=\0)--(?P<name>[A-Za-z][\w.-]*)\0(?P<bare>[^\0-][^\0]*)"),
     re.compile(rf"(?<![\w.-])-{{0,2}}(?=(?P<name>[A-Za-z][\w.-]*)={_VALUE})"),
     re.compile(rf"(?<![\w-])--(?=(?P<name>[A-Za-z][\w.-]*) +(?!-){_VALUE})"),
+    re.compile(rf"""(?<=[\0'"])(?=(?P<name>[A-Za-z][\w.-]*)(?:: |['"]: ?){_VALUE})"""),
 ]
-"""A name and its value: as a word, as two, and the same inside a shell's line. NULs part the words."""
+"""A name and its value: as a word, as two, the same inside a shell's line, and as in an HTTP header or JSON.
+
+NULs part the words.
+"""
+_LOGIN = re.compile(r"""[\0 ](?:-u|--user)[\0 =]['"]?[\w.@-]+:(?P<password>[^\s\0'"$*{][^\s\0'"]{7,})""")
+"""As in `curl -u NAME:PASSWORD`."""
 _ASSIGNMENT = re.compile(r"\b(?P<name>[A-Z][A-Z0-9_]*)=['\"]?(?P<secret>[\w+/=-]{8,})(?![\w.(\[])", re.ASCII)
 
 Span = tuple[int, int]
@@ -50,6 +56,10 @@ def is_secret_name(name: str) -> bool:
     return bool(_SURE_NAME.search(name) or (_LIKELY_NAME.search(name) and not _NAME_OF_A_SETTING.search(name)))
 
 
+def _looks_made_up(value: str) -> bool:
+    return bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value))
+
+
 def _is_secret_argument(name: str, value: str) -> bool:
     """A reproduce line loses what is hidden, so an option such as --sort-key needs a value that looks made up."""
     if not is_secret_name(name) or _HARMLESS_OPTION.search(name):
@@ -60,8 +70,7 @@ def _is_secret_argument(name: str, value: str) -> bool:
         return True
     if len(value) < SHORTEST_SECRET or _NAME_OF_A_SETTING.search(name):
         return False
-    looks_made_up = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
-    return bool(looks_made_up or _SECRET_OPTION.search(name) or (name.isupper() and not value.isdigit()))
+    return bool(_looks_made_up(value) or _SECRET_OPTION.search(name) or (name.isupper() and not value.isdigit()))
 
 
 def by_shape(text: str, name: str = "URL") -> Iterator[Found]:
@@ -83,6 +92,9 @@ def in_command(words: Sequence[str]) -> Iterator[Found]:
             group = next(key for key, text in match.groupdict().items() if key != "name" and text is not None)
             if _is_secret_argument(name, match[group]):
                 yield Found(match.start(group) - 1, match.end(group) - 1, name.upper())
+    for match in _LOGIN.finditer(line):
+        if _looks_made_up(match["password"]):  # docker takes a user and a group in the same way
+            yield Found(*match.span("password"), "PASSWORD")
     yield from by_shape(line)
 
 

@@ -22,7 +22,7 @@ COMMAND = b"C"
 """A command's words, a line for each."""
 REPORT = b"R"
 """The path of a report that the suite's tools wrote."""
-_HINTS = (b"TOKEN", b"SECRET", b"PASS", b"PWD", b"PW=", b"CRED", b"KEY", b"PRIVATE", b"AUTH", b"PAT", b"COOKIE", b"://")
+_HINTS = b"TOKEN SECRET PASS PW CRED KEY PRIVATE AUTH PAT COOKIE ://".split()
 
 # Taken now, because tests replace these functions and variables.
 _open, _write, _close, _putenv = os.open, os.write, os.close, os.putenv
