@@ -59,6 +59,5 @@ def tox_before_run_commands(tox_env: Any) -> None:
         )
     ours = set(os.environ.get(VARIABLES, "").split()) - _LEFT_TO_TOX
     passed.extend([MASK, ORDER, "GPU_MATRIX_*", *sorted(ours)])
-    tox_env.conf[
-        "set_env"
-    ].changed = True  # or early releases of tox 4 would reuse the variables that they chose before
+    # Early releases of tox 4 would otherwise reuse the variables that they chose before.
+    tox_env.conf["set_env"].changed = True
