@@ -1,4 +1,4 @@
-"""A whole suite runs once, and the other cells run only what a mask can affect."""
+"""The whole suite runs in the control and under the hardest mask, and other cells run the tests that need them."""
 
 from collections import Counter
 
@@ -8,8 +8,6 @@ from support import GPU_MATRIX
 
 CONFTEST = """
     import os, pytest
-
-    os.environ.get("CUDA_VISIBLE_DEVICES")
 
     def pytest_runtest_call(item):
         with open("ran", "a") as file:
@@ -25,6 +23,8 @@ MIXED = """
         os.environ.get("CUDA_VISIBLE_DEVICES")
 """
 ONE_MASK = {"gpus": [1], "forms": ["index"], "exclude": [{"mask": "1"}]}
+TWO_MASKS = {"gpus": [1], "forms": ["index"]}
+"""On a pair, s.index-1 is the hardest."""
 
 
 def ran(project):
@@ -46,11 +46,11 @@ def project(project):
 
 
 def test_masked_cells_run_only_affected_tests_also_when_resumed(project):
-    project.tests(MIXED, "simulated:pair", **ONE_MASK)
+    project.tests(MIXED, "simulated:pair", **TWO_MASKS)
     assert project.run().code == 0
     runs = ran(project)
-    assert cells_of("test_plain", runs) == {"s.control"}
-    assert cells_of("test_reads_the_mask", runs) == {"s.control", "s.index-0"}
+    assert cells_of("test_plain", runs) == {"s.control", "s.index-1"}
+    assert cells_of("test_reads_the_mask", runs) == {"s.control", "s.index-1", "s.index-0"}
 
     journal = project.folder / "gpu-matrix-report/journal.jsonl"
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-2]))
@@ -61,20 +61,20 @@ def test_masked_cells_run_only_affected_tests_also_when_resumed(project):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("arguments", [["--tests", "all"], ["--cell", "s.index-0"]], ids=" ".join)
 def test_every_test_runs_when_asked_or_without_a_control(project, arguments):
-    project.tests(MIXED, "simulated:pair", **ONE_MASK)
+    project.tests(MIXED, "simulated:pair", **TWO_MASKS)
     assert project.run(*arguments).code == 0
     assert "s.index-0" in cells_of("test_plain", ran(project))
 
 
 @pytest.mark.exhaustive
-def test_under_xdist_every_way_to_a_gpu_selects_a_test_whatever_its_id(project):
+def test_under_xdist_a_test_that_needs_more_masks_gets_them_whatever_its_id(project):
     ways = """
         import ctypes, subprocess, pytest
 
         @pytest.fixture(scope="session")
         def context():
             import kit
-            kit.compute(0)
+            kit.render(kit.egl_index(0))
 
         @pytest.mark.parametrize("n", range(3))
         def test_fixture(context, n):
@@ -92,21 +92,21 @@ def test_under_xdist_every_way_to_a_gpu_selects_a_test_whatever_its_id(project):
             pass
     """
     project.write("test_it.py", ways)
-    project.matrix("simulated:pair", s={"pytest": ["-p", "xdist.plugin", "-n", "2"], **ONE_MASK})
+    project.matrix("simulated:pair", s={"pytest": ["-p", "xdist.plugin", "-n", "2"], **TWO_MASKS})
     done = project.run()
     assert done.code == 0, done.out
     masked = Counter(name.partition("[")[0] for cell, name in ran(project) if cell == "s.index-0")
-    assert masked == {"test_fixture": 3, "test_child": 3, "test_driver": 1}
+    assert masked == {"test_fixture": 3, "test_child": 3}
 
 
 @pytest.mark.exhaustive
-def test_a_command_that_needs_its_whole_suite_gets_it(project):
+def test_a_check_of_the_whole_suite_fails_no_part_of_it(project):
     project.write("test_it.py", MIXED)
     script = 'pytest && grep "$GPU_MATRIX_CELL test_plain" ran'
-    project.matrix("simulated:pair", s={"command": ["sh", "-c", script], **ONE_MASK})
+    project.matrix("simulated:pair", s={"command": ["sh", "-c", script], **TWO_MASKS})
     done = project.run()
     assert done.code == 0, done.out
-    assert "runs again with none left out" in done.out
+    assert done.statuses == ["passed"] * 3
 
 
 @pytest.mark.exhaustive
@@ -125,13 +125,14 @@ def test_a_test_that_needs_a_plain_one_to_run_first_is_no_finding(project):
     """
     project.write("test_a.py", dependent)
     project.write("test_b.py", "def test_elsewhere(): pass")
-    project.matrix("simulated:pair", s={"pytest": [], **ONE_MASK})
-    done = project.run()
+    project.matrix(
+        "simulated:pair",
+        s={"pytest": [], **TWO_MASKS},
+    )
+    done = project.run("--follow-ups", "0")
     assert done.code == 0, done.out
-    runs = ran(project)
-    assert cells_of("test_prepares", runs) == {"s.control", "s.index-0"}
-    assert cells_of("test_elsewhere", runs) == {"s.control"}
-    assert sorted(log.name for log in done.folder.glob("logs/*")) == ["s.control.log", "s.index-0.log"]
+    assert done.statuses == ["passed"] * 3
+    assert cells_of("test_prepares", ran(project)) == {"s.control", "s.index-1", "s.index-0.whole"}
 
 
 @pytest.mark.exhaustive
@@ -189,3 +190,44 @@ def test_a_long_cell_says_how_far_its_tests_have_come(project):
     assert any("s.index-0: 1 of 2 tests" in line for line in process.stdout)
     project.write("go", "")
     assert project.finish(process).code == 0
+
+
+@pytest.mark.parametrize("reader", ["conftest.py", "helper.py"])
+def test_a_number_that_other_code_read_for_a_test_is_tried_under_a_numbered_mask(project, reader):
+    reading = """
+    import functools, os
+
+    @functools.cache
+    def device():
+        first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+        return int(first) if first.isdigit() else 0
+    """
+    project.write("helper.py", reading)
+    project.write("conftest.py", "import helper\n" + "helper.device()" * (reader == "conftest.py"))
+    tests = "import helper, kit\ndef test_first(): helper.device()\ndef test_later(): kit.compute(helper.device())"
+    project.tests(tests, "simulated:pair", gpus=[1], follow_ups=0)
+    assert project.run().finding["tests"] == ["test_it.py::test_later"]
+
+
+def test_copying_the_environment_in_one_test_selects_no_other(project):
+    project.tests("import os\ndef test_copies(): dict(os.environ)\ndef test_plain(): pass", "simulated:pair", gpus=[1])
+    assert project.run().code == 0
+    assert len(cells_of("test_plain", ran(project))) == 2
+
+
+@pytest.mark.parametrize(("name", "code"), [("./sub/test_it.py::test_plain", 0), ("sub/test_it.py::test_typo", 3)])
+def test_a_named_test_is_found_from_the_working_folder_or_fails_the_run(project, name, code):
+    project.write("sub/pytest.ini", "[pytest]")
+    project.write("sub/test_it.py", MIXED)
+    project.matrix("simulated:pair", s={"pytest": ["sub"], "masks": ["0"]})
+    done = project.run("--test", name)
+    assert done.code == code, done.out
+    assert (f"--test {name} matches no test" in done.out) == bool(code)
+
+
+@pytest.mark.exhaustive
+def test_a_named_test_is_found_though_xdist_adds_its_group(project):
+    project.write("test_it.py", "import pytest\n@pytest.mark.xdist_group('g')\ndef test_a(): pass\ndef test_b(): pass")
+    project.matrix("simulated:pair", s={"pytest": ["-p", "xdist.plugin", "-n1", "--dist=loadgroup"], "masks": ["0"]})
+    assert project.run("--test", "test_it.py::test_a").code == 0
+    assert [name for _, name in ran(project)] == ["test_a"]

@@ -72,13 +72,15 @@ class Executor:
         reveal = SECRETS.reveal
         only = cell.tests or self._options.only_tests
         invocation = self._harnesses[cell.suite].invocation(cell)
+        demand = self.demand(cell)
         launch = Launch(
             invocation,
             cell,
             real_slot=None if cell.bare else self._access.slot_for(cell.gpus),
-            leased=self.demand(cell).gpus,
+            leased=demand.gpus,
             timeout=self._options.timeout or self._config.suites[cell.suite].timeout,
             selection=Selection(tuple(map(reveal, only)), tuple(map(reveal, cell.leave_out))),
+            is_beside_the_first=not demand.is_alone and not self._user_reports.is_first(cell),
             variables=self._user_reports.begin(cell, invocation),
         )
         return self._launcher.start(launch)

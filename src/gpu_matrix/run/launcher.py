@@ -58,6 +58,8 @@ class Launch:
     timeout: float | None = None
     """For the whole command. With none, it may go on for as long as it keeps finishing tests."""
     selection: Selection = EVERY_TEST
+    is_beside_the_first: bool = False
+    """It may run while its suite's first cell does."""
     variables: Environment = field(default_factory=dict)
     """More variables of ours, for the code in the cell's Pythons."""
 
@@ -201,7 +203,8 @@ class Launcher:
         env[LEARN] = "1"
         if launch.selection.is_partial:
             env[SELECTION] = _write_selection(launch.selection, Path(env["TMPDIR"]))
-            env["COVERAGE_FILE"] = os.path.join(env["TMPDIR"], ".coverage")  # the control's is of the whole suite
+        if launch.selection.is_partial or launch.is_beside_the_first:
+            env["COVERAGE_FILE"] = os.path.join(env["TMPDIR"], ".coverage")  # the first cell's is the one to keep
         files = PrivateFiles()
         events_file = files.folder / "events"
         env |= files.variables()

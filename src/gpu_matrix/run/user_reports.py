@@ -81,14 +81,14 @@ class UserReports:
         """Returns the variables that tell a cell its part."""
         self._running[cell.id] = _named_files(invocation)
         variables = {SHARED: str(self._folder_of(cell.suite))}
-        if not self._is_first(cell):
+        if not self.is_first(cell):
             variables[SPARES_REPORTS] = "1"
         return variables
 
     def end(self, cell: Cell, invocation: Invocation, noted: Iterable[str]) -> None:
         """Keeps a first cell's reports, and puts back any that others changed, once no cell can be reading them."""
         written = [*noted, *_named_reports(invocation, self._running.pop(cell.id))]
-        if not self._is_first(cell):
+        if not self.is_first(cell):
             self._overwritten.update(map(Path, written))
         elif paths := self._keep(written):
             folder = self._folder_of(cell.suite)
@@ -98,7 +98,8 @@ class UserReports:
         if not self._running:
             self._put_back()
 
-    def _is_first(self, cell: Cell) -> bool:
+    def is_first(self, cell: Cell) -> bool:
+        """Returns whether a cell is the one whose reports are kept."""
         return self._first_cells.get(cell.suite) == cell.id
 
     def _folder_of(self, suite: str) -> Path:

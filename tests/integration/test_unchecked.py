@@ -1,0 +1,142 @@
+"""Real suites in which each test is checked under a mask, or is named as unchecked."""
+
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support import Project, exhaustive
+
+PAIR = "simulated:pair"
+KNOWN = [{"test": "test_old", "reason": "why"}]
+BODIES = {
+    "plain": "pass",
+    "parses": "int(os.environ.get('CUDA_VISIBLE_DEVICES', '0'))",
+    "reads_gpu_0": "kit.compute(0); kit.free_memory(0)",
+    "red": "assert False",
+    "crashes": "os._exit(0)",
+    "launches": "assert ctypes.CDLL('libcuda.so.1').cuLaunchKernel() == 0",
+}
+KINDS = {
+    "parses": "mask-dependent",
+    "reads_gpu_0": "nvml-on-hidden-gpu",
+    "red": "always-fails",
+    "crashes": "always-fails",
+}
+
+
+def source(**bodies):
+    tests = (f"def test_{name}(): {BODIES.get(body, body)}\n" for name, body in bodies.items())
+    return "import ctypes, glob, os, subprocess, time, kit, pytest\n" + "".join(tests)
+
+
+def unchecked(done):
+    return [each["test"] for each in done.report["unchecked"]]
+
+
+@pytest.mark.exhaustive
+@settings(max_examples=4)
+@given(st.lists(st.sampled_from(list(BODIES)), min_size=3, max_size=4, unique=True), st.sampled_from(["-q", "-x"]))
+def test_each_test_gets_its_own_verdict_whatever_stands_beside_it(tmp_path_factory, names, flag):
+    project = Project(tmp_path_factory.mktemp("suite"))
+    project.write("test_it.py", source(**{name: name for name in names}))
+    project.matrix(PAIR, s={"pytest": [flag], "gpus": [1], "exclude": [{"form": "index"}], "follow_ups": 2})
+    done = project.run()
+    found = {test.partition("::test_")[2]: each["kind"] for each in done.report["findings"] for test in each["tests"]}
+    assert found == {name: KINDS[name] for name in names if name in KINDS}, done.out
+    assert unchecked(done) == ["test_it.py::test_launches"] * ("launches" in names)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "pytest test_old.py && pytest test_new.py",
+        exhaustive("pytest -x test_old.py test_new.py"),
+        exhaustive("pytest test_old.py test_new.py | cat"),
+        exhaustive("pytest --sw test_old.py test_new.py"),
+    ],
+)
+def test_a_known_failure_hides_no_other_test(project, script):
+    project.write("test_old.py", source(old="red"))
+    project.write("test_new.py", source(new="reads_gpu_0"))
+    project.matrix(PAIR, s={"command": ["sh", "-c", script], "masks": ["1"], "known": KNOWN, "follow_ups": 1})
+    done = project.run()
+    assert done.code == 1, done.out
+    assert [each["tests"] for each in done.report["findings"] if not each["known"]] == [["test_new.py::test_new"]]
+    assert unchecked(done) == []
+
+
+def test_each_gap_names_its_own_test_in_every_report(project):
+    project.compile("int main(void) { return 0; }", "tool", "-static")
+    bodies = {
+        "static": "subprocess.run(['./tool'], check=True)",
+        "counts": "glob.glob('/proc/driver/nvidia/gpus/*')",
+        "opens": "open('/dev/nvidia0')",
+        "launches": "launches",
+    }
+    sound = "import ctypes.util; ctypes.util.find_library('m')"
+    project.tests(source(**bodies, sound=sound), PAIR, masks=["1"])
+    done = project.run()
+    assert (done.code, done.kinds) == (3, []), done.out
+    assert unchecked(done) == [f"test_it.py::test_{name}" for name in bodies]
+    reports = [(done.folder / name).read_text() for name in ("report.md", "report.html", "junit.xml")]
+    assert all(f"test_{name}" in text for name in bodies for text in [done.out, *reports])
+
+
+def test_a_static_program_is_unchecked_unless_it_only_starts_the_test_runner(project):
+    project.compile("#include <unistd.h>\nint main(int n, char **v) { execvp(v[1], v + 1); }", "launch", "-static")
+    project.write("test_it.py", source(plain="plain"))
+    suites = {"alone": ["./launch"], "launcher": ["./launch", "pytest"]}
+    project.matrix(
+        PAIR, **{name: {"command": command, "masks": ["1"], "follow_ups": 0} for name, command in suites.items()}
+    )
+    assert [(each["suite"], each["test"]) for each in project.run().report["unchecked"]] == [("alone", None)]
+
+
+def test_a_failure_that_an_xfail_mark_hides_under_one_mask_is_a_finding(project):
+    marked = source(parses="parses", red="red").replace("def test", "@pytest.mark.xfail\ndef test")
+    project.tests(marked, PAIR, gpus=[1], exclude=[{"form": "index"}], follow_ups=0)
+    assert project.run().finding["tests"] == ["test_it.py::test_parses"]
+
+
+@pytest.mark.exhaustive
+def test_a_cell_that_goes_on_finishing_tests_outlasts_the_default_limit(project):
+    project.tests(source(**{f"sleeps_{n}": "time.sleep(2)" for n in range(7)}), PAIR, masks=["1"])
+    start = "from gpu_matrix import cli; from gpu_matrix.run import launcher; launcher.SECONDS_WITHOUT_PROGRESS = 12"
+    done = project.shell(sys.executable, "-c", f"{start}; exit(cli.main(['run']))")
+    assert done.code == 0, done.out
+
+
+@pytest.mark.exhaustive
+def test_the_test_that_is_running_when_a_sound_suite_meets_its_timeout_is_not_blamed(project):
+    project.tests(source(**{f"sleeps_{n}": "time.sleep(.5)" for n in range(40)}), PAIR, masks=["1"], timeout=12)
+    done = project.run()
+    assert (done.code, done.kinds) == (3, []), done.out
+    assert "test_it.py::test_sleeps_39" in unchecked(done)
+
+
+TAKES_TURNS = """
+    os.mkdir("in-use")
+    time.sleep(1)
+    os.rmdir("in-use")
+"""
+
+
+def test_no_two_cells_work_in_the_folder_at_once_unless_that_is_asked_for(project):
+    project.program(TAKES_TURNS)
+    suite = {"command": ["python", "program.py"], "masks": ["0", "1"], "follow_ups": 0}
+    project.matrix(PAIR, one=suite, other=suite | {"masks": ["1"]})
+    assert project.run().code == 0
+
+
+def test_a_failure_that_shows_only_side_by_side_says_so(project):
+    program = """
+        open(os.environ["GPU_MATRIX_CELL"] + ".began", "w")
+        while len([name for name in os.listdir() if name.endswith(".began")]) < 2:
+            time.sleep(0.01)
+    """
+    project.program(program + TAKES_TURNS.replace("\n    ", "\n        "), PAIR, masks=["0", "1"], serial=False)
+    finding = project.run().finding
+    assert "only while cells ran side by side" in finding["message"]
+    assert "serial: true" in finding["fix"]
