@@ -1,6 +1,5 @@
 """Hosts, plans and runs built in memory, for testing the pure stages."""
 
-import itertools
 import json
 
 from gpu_matrix.config import document
@@ -50,14 +49,14 @@ def run_to_the_end(host, observe, **keys):
     run = Run(Header(FORMAT, "", host, tuple(planned.policies), len(planned.cells), "", "", ("gpu-matrix", "run")))
     for cell in planned.cells:
         run.add(cell)
-    for rounds in itertools.count():
-        assert rounds < 100, "the judge never stops asking"
+    for _ in range(100):
         for step in next_steps(run, may_stray={"s"}):
             run.add(step)
             if isinstance(step, Cell):
                 run.add(observe(step))
         if run.ended:
             return run
+    raise AssertionError("the judge never stops asking")
 
 
 def play(host, behave, **keys):

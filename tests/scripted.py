@@ -136,7 +136,7 @@ def _observe(host, cell, tests, attempts, stop_at_first, skips_file, deselects, 
         log.append(events.TestFinished(test=test, fixtures=tuple(turn.fixtures), facts=tuple(turn.facts)))
         if outcome["outcome"] == "failed":
             code = 1
-            if stop_at_first and not cell.tests and not cell.leave_out:
+            if stop_at_first and not cell.follow_up and not cell.leave_out:
                 break
     log.append(events.SessionEnd(code=code))
     return Observation(cell.id, 1, Ending(code), gather(log))

@@ -8,6 +8,7 @@
 #include "programs/paths.h"
 #include "python.h"
 #include "text.h"
+#include "touch.h"
 #include "watchers.h"
 
 #define ALL_NODES "/dev/nvidia*"
@@ -136,6 +137,7 @@ static void on_file_call(Call *call) {
     const char *path = (const char *)argument;
     if (contains(path, "nvidia")) on_likely_path(call, path);
     else if (equal(path, "/dev") || equal(path, "/dev/")) on_all_devices(call);
+    else if (starts_with(path, "/proc/") && contains(path, "/environ")) note_touch(TOUCH_ENVIRON);
 }
 
 static bool is_nvidias_program(void) {

@@ -86,5 +86,5 @@ def test_a_test_that_gives_up_with_xfail_under_one_spelling_depends_on_the_mask(
     project.tests(tests, "simulated:single")
     done = project.run("--cell", "s.index-0", "--cell", "s.uuid-0")
     assert done.finding["kind"] == "mask-dependent"
-    assert done.finding["tests"] == ["test_it.py::test_gives_up"]
+    assert done.finding["tests"] == ["test_it.py::test_gives_up", "test_it.py::test_marked"]
     assert "no context" in done.finding["message"]

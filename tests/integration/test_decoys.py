@@ -82,12 +82,12 @@ def test_a_limit_of_decoys_is_neither_a_finding_nor_a_pass(project):
         recovers={"command": ["python", "-c", runtime + too_much], "masks": ["5,2"]},
     )
     done = project.run(inside="simulated:single")
-    assert done.statuses == ["not-covered", "not-covered", "passed"]
+    assert done.statuses == ["not-covered", "not-covered", "passed"], done.out
     assert "has CUDA's runtime linked in" in done.report["cells"][0]["reason"]
     assert "cudaMalloc ran out of memory" in done.report["cells"][1]["reason"]
     assert done.kinds == []
-    assert done.code == 0
-    assert project.run("--suite", "fails", inside="simulated:single").code == 3
+    assert done.code == 3
+    assert [each["suite"] for each in done.report["unchecked"]] == ["static", "fails"]
 
 
 def test_a_test_that_expects_to_run_out_of_memory_hides_no_other_tests_fault(project):

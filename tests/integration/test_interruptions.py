@@ -33,8 +33,8 @@ FRONT_ENDS = {
 def start_hanging(project, command=FRONT_ENDS["gpu-matrix"], **options):
     project.program(STUBBORN)
     project.matrix(
-        first={"command": ["python", "program.py"], "masks": ["0"]},
-        s={"command": ["python", "program.py"], "masks": ["1"], "axes": {"N": [1, 2]}},
+        first={"command": ["python", "program.py"], "masks": ["0"], "serial": False},
+        s={"command": ["python", "program.py"], "masks": ["1"], "axes": {"N": [1, 2]}, "serial": False},
     )
     project.write("noxfile.py", NOXFILE)
     project.write("tox.ini", "[tox]")

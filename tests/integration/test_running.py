@@ -56,7 +56,7 @@ def test_a_cell_gets_its_mask_variables_folder_and_a_tmpdir_that_is_removed(proj
 
 
 def test_cells_on_different_gpus_run_at_once(project):
-    project.program(MEET, masks=["0", "1", "2,3"], timeout=30)
+    project.program(MEET, masks=["0", "1", "2,3"], serial=False, timeout=30)
     assert project.run().code == 0
 
 
@@ -68,8 +68,8 @@ def test_share_lets_cells_use_one_gpu_at_once(project):
 @pytest.mark.parametrize(
     ("keys", "arguments", "inside"),
     [
-        ({"masks": ["0", "0,1", "2,0", "0,3"]}, [], None),
-        exhaustive({"masks": list("0123"), "serial": True}, [], None),
+        ({"masks": ["0", "0,1", "2,0", "0,3"], "serial": False}, [], None),
+        exhaustive({"masks": list("0123"), "serial": True}, ["--jobs", "4"], None),
         exhaustive({"masks": list("0123")}, ["--jobs", "1"], None),
         exhaustive({"masks": list("0123")}, ["--host", "decoy", "--jobs", "4"], "simulated:single"),
     ],

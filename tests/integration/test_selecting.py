@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from support import GPU_MATRIX
+from support import GPU_MATRIX, exhaustive
 
 CONFTEST = """
     import os, pytest
@@ -192,14 +192,22 @@ def test_a_long_cell_says_how_far_its_tests_have_come(project):
     assert project.finish(process).code == 0
 
 
-@pytest.mark.parametrize("reader", ["conftest.py", "helper.py"])
-def test_a_number_that_other_code_read_for_a_test_is_tried_under_a_numbered_mask(project, reader):
-    reading = """
+@pytest.mark.parametrize(
+    ("reader", "variables"),
+    [
+        ("helper.py", "os.environ"),
+        exhaustive("conftest.py", "os.environ"),
+        exhaustive("conftest.py", "dict(os.environ)"),
+        exhaustive("helper.py", "dict(v.split('=', 1) for v in open('/proc/self/environ').read().split(chr(0))[:-1])"),
+    ],
+)
+def test_a_number_that_other_code_read_for_a_test_is_tried_under_a_numbered_mask(project, reader, variables):
+    reading = f"""
     import functools, os
 
     @functools.cache
     def device():
-        first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+        first = {variables}.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
         return int(first) if first.isdigit() else 0
     """
     project.write("helper.py", reading)

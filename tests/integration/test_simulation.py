@@ -76,7 +76,7 @@ def test_registering_from_another_gpu(project, mask, crossing, answer):
 
 def test_device_memory_faults_on_the_host_as_real_memory_does(project):
     code = "import ctypes; from cuda.bindings import runtime as rt; ctypes.string_at(rt.cudaMalloc(4)[1], 4)"
-    assert project.python(code, *SIMULATED).code == 128 + 11
+    assert project.python(code, *SIMULATED).code == -11
 
 
 # With -S no hook of ours is loaded, so the bindings use the runtime that is linked into them.

@@ -110,10 +110,10 @@ def test_a_cell_that_goes_on_finishing_tests_outlasts_the_default_limit(project)
 
 @pytest.mark.exhaustive
 def test_the_test_that_is_running_when_a_sound_suite_meets_its_timeout_is_not_blamed(project):
-    project.tests(source(**{f"sleeps_{n}": "time.sleep(.5)" for n in range(40)}), PAIR, masks=["1"], timeout=12)
+    project.tests(source(**{f"sleeps_{n}": "time.sleep(.5)" for n in range(60)}), PAIR, masks=["1"], timeout=8)
     done = project.run()
     assert (done.code, done.kinds) == (3, []), done.out
-    assert "test_it.py::test_sleeps_39" in unchecked(done)
+    assert "test_it.py::test_sleeps_59" in unchecked(done)
 
 
 TAKES_TURNS = """
@@ -140,3 +140,12 @@ def test_a_failure_that_shows_only_side_by_side_says_so(project):
     finding = project.run().finding
     assert "only while cells ran side by side" in finding["message"]
     assert "serial: true" in finding["fix"]
+
+
+def test_a_conftest_that_fails_under_one_mask_is_no_pass_behind_a_pipe(project):
+    project.write("conftest.py", f"import os\n{BODIES['parses']}")
+    project.write("test_it.py", source(plain="plain"))
+    project.matrix(PAIR, s={"command": ["sh", "-c", "pytest | cat"], "gpus": [1], "exclude": [{"mask": "0"}]})
+    done = project.run()
+    assert done.code == 3, done.out
+    assert unchecked(done) == [None, "test_it.py::test_plain"]

@@ -37,7 +37,7 @@ def test_whatever_pytests_plugins_write_is_the_controls(project, workers):
     project.write("conftest.py", "" if workers else REPORTER)
     options = "--junitxml=j.xml --basetemp=temp -p pytest_cov --cov=test_it --cov-report=xml --cov-report=html"
     project.write("pytest.ini", f"[pytest]\naddopts = {options}")
-    done = project.run_on("single", *TWO_CELLS, "--", "pytest", *workers)
+    done = project.run_on("single", "--", "pytest", *workers)
     assert done.code == 0, done.out
     assert done.report["runs"][0]["left_out"] == {"command": 1}
     assert 'tests="2"' in text(project, "j.xml")

@@ -59,11 +59,11 @@ def test_a_glx_context_is_placed_by_its_uuid_and_leaves_no_gl_error(desktop, way
 
 
 @pytest.mark.parametrize("env", [{}, exhaustive(AS_NVIDIA)], ids=["software", "a real GPU beside the simulated ones"])
-def test_glx_on_none_of_the_hosts_gpus_is_a_note_and_no_finding(desktop, env):
+def test_glx_on_none_of_the_hosts_gpus_is_unchecked_and_no_finding(desktop, env):
     desktop.program("import glx; assert glx.new()", masks=["5"], env=env)
     done = desktop.run()
-    assert done.code == 0, done.out
-    assert "s: its GLX contexts were not checked, because GLX is not simulated here" in done.report["notes"]
+    assert (done.code, done.kinds) == (3, []), done.out
+    assert "its GLX context was not on a simulated GPU" in done.report["unchecked"][0]["reason"]
 
 
 def test_decoys_pass_a_window_systems_display_on_to_the_vendor_beneath(desktop):

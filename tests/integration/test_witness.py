@@ -78,4 +78,6 @@ def test_a_childs_own_environment_is_traced_to_its_line_and_our_additions_are_no
     assert worker["mask_site"] == "test_it.py:3"
     assert broken["kind"] == "always-fails"
     assert broken["tests"] == ["test_it.py::test_broken"]
-    assert "test_empty fails on the variables that gpu-matrix adds" in " ".join(done.out.split())
+    [unchecked] = done.report["unchecked"]
+    assert unchecked["test"] == "test_it.py::test_empty"
+    assert "fails on the variables that gpu-matrix adds" in unchecked["reason"]

@@ -322,3 +322,35 @@ def test_a_child_of_another_test_does_not_excuse_a_mask_set_too_late():
     assert summary(verdict_of(PAIR, {"late": late, "sound": sound}, masks=["0,1"])) == [
         ("mask-set-too-late", None, "late")
     ]
+
+
+def test_a_test_that_needs_one_that_fails_is_not_blamed_under_x():
+    def needs_old(turn):
+        assert "old" in turn.before
+
+    assert exit_code(play_suite(PAIR, {"old": red, "it": needs_old}, stop_at_first=True, known=OLD)) == 0
+
+
+def test_a_file_that_runs_only_with_two_gpus_gets_a_cell_with_two():
+    tests = {"two.py::it": default_device, "other.py::idle": idle}
+    verdict = verdict_of(EIGHT, tests, skips_file=lambda cell: len(cell.gpus) != 2 and "two.py")
+    assert [finding.tests for finding in verdict.findings] == [["two.py::it"]]
+
+
+def test_a_test_that_is_checked_with_one_axis_value_is_still_unchecked_with_another():
+    def dropped(cell):
+        return ["it"] * bool(cell.mask and cell.axes["MODE"] == "b")
+
+    verdict = verdict_of(PAIR, {"it": idle, "ok": idle}, deselects=dropped, axes={"MODE": ["a", "b"]})
+    assert unchecked(verdict) == {"it"}
+
+
+@pytest.mark.parametrize("unlucky", range(2, 6))
+def test_one_failure_in_a_part_of_the_suite_is_flaky_and_costs_no_run_of_it(unlucky):
+    def renders_and_fails_once(turn):
+        turn.render()
+        assert turn.attempt != unlucky
+
+    tests, masks = counting({"idle": idle, "it": renders_and_fails_once})
+    assert summary(verdict_of(EIGHT, tests)) == [("flaky", None, "it")]
+    assert len(masks["idle"]) == 2

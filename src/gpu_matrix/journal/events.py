@@ -147,7 +147,7 @@ class Touch(ProcessEvent):
 
     event: Literal["touch"] = "touch"
     what: str | None = None
-    """`mask`, `cuda`, `nvml`, `graphics` or `transport` (MPI, UCX or NCCL)."""
+    """`mask`, `cuda`, `nvml`, `graphics`, `transport` (MPI, UCX or NCCL) or `environ` (the file in /proc)."""
     may_be_shared: bool = False
     """Python read the mask outside a test's own function, so other tests may be given what it read."""
 

@@ -8,7 +8,7 @@ from gpu_matrix.judge.follow_ups import Asker, Request, can_run_alone, whole_rer
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row, Width
 from gpu_matrix.others.runners import function_of
 from gpu_matrix.plan.variations import Variations, repeat
-from gpu_matrix.vocabulary.terms import Work
+from gpu_matrix.vocabulary.terms import Axes, Work
 from gpu_matrix.vocabulary.wording import counted, some
 
 FIRST_FORMAT_WITH_A_HARDEST_CELL = 3
@@ -22,7 +22,7 @@ class Coverage:
     unchecked: dict[str, dict[str, list[str]]] = field(default_factory=lambda: defaultdict(dict))
     """By test and then by reason, the ids of the cells."""
     requests: list[Request] = field(default_factory=list)
-    needs: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    needs: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By what they need, the tests that skip under every planned mask."""
 
     def add(self, test: str, reason: str, columns: Sequence[Column]) -> None:
@@ -32,16 +32,18 @@ class Coverage:
     @property
     def notes(self) -> Iterator[str]:
         for need, tests in self.needs.items():
-            yield f"{counted(len(tests), 'test')} never ran under any planned mask: {some(tests)}: {need}"
+            yield f"{counted(len(tests), 'test')} never ran under any planned mask: {some(sorted(tests))}: {need}"
 
 
 def _why_never_reached(row: Row) -> str:
     column = row.column
     if column.out_of_time:
         return f"its cell ran out of time after {column.out_of_time:g} s. Raise `timeout`"
-    stopper = next((each for each in reversed(column.rows.values()) if each.test and each.outcome == "failed"), None)
-    cause = f"{stopper.test} failed" if stopper else column.rows[COMMAND].message or "its runner stopped"
-    return f"it never ran to its end, because {cause}" if row.test == COMMAND else f"it never ran, because {cause}"
+    if row.test == COMMAND:
+        return f"it stopped when {column.last_failure} failed, so its later steps did not run"
+    if column.last_failure:
+        return f"it never ran, because {column.last_failure} failed"
+    return f"it never ran: {column.rows[COMMAND].message or 'its runner stopped early, or never started'}"
 
 
 def _reasons(row: Row) -> list[str]:
@@ -61,8 +63,8 @@ def _rest_of(ledger: Ledger, alike: list[Column], owed: list[Row]) -> list[Reque
     if not rests:
         wanted |= {row.test for row in owed if row.gaps and all(gap.is_inherited for gap in row.gaps)}
     has_come_further = any(row.outcome for row in last.rows.values() if row.test != COMMAND)
-    is_worth_trying = has_come_further if rests else len(first.rows) > 1
-    if not wanted or not is_worth_trying or last.out_of_time or len(rests) >= ledger.policy.follow_ups:
+    is_worth_trying = has_come_further and not last.out_of_time if rests else len(first.rows) > 1
+    if not wanted or not is_worth_trying or len(rests) >= ledger.policy.follow_ups:
         return []
     leave_out = tuple(test for test in (*ledger.tests, COMMAND) if test not in wanted)
     why = "what another test kept from being checked"
@@ -94,26 +96,27 @@ def _has_run(row: Row) -> bool:
 
 
 class _NeverMasked:
-    """Finds the tests that did something in the control, and under no mask."""
+    """Finds the tests that did something in the control, and under no mask, with one choice of axis values."""
 
-    def __init__(self, ledger: Ledger, coverage: Coverage, *, has_masks: bool) -> None:
+    def __init__(self, ledger: Ledger, axes: Axes, coverage: Coverage, *, has_masks: bool) -> None:
+        self._axes = axes
         self._ledger = ledger
         self._coverage = coverage
         self._has_masks = has_masks
-        masked = [column for column in ledger.planned if column.is_masked]
+        masked = [column for column in ledger.planned if column.is_masked and column.cell.axes == axes]
         self._hardest = next((column for column in masked if column.cell.hardest), masked[0] if masked else None)
         in_the_control = {test for column in ledger.planned if not column.is_masked for test in column.rows}
         # Where a case is named after the mask or a GPU, each cell has other cases in its place.
         self._renamed = {function_of(test) for test in ledger.tests if test not in in_the_control}
 
     def check(self, test: str) -> None:
-        rows = [row for row in self._ledger.rows_of(test) if row.column.cell.gpus]
+        rows = [row for row in self._ledger.rows_of(test, self._axes) if row.column.cell.gpus]
         masked = [row for row in rows if row.column.is_masked or not self._has_masks]
         checked = [row for row in masked if _has_run(row) and row.is_checked]
-        unmasked = [row for row in rows if row not in masked and _has_run(row) and not row.column.cell.corrected]
+        unmasked = [row for row in rows if self._has_masks and row.column.origin.cell.control and _has_run(row)]
         if test in self._coverage.unchecked:
             return
-        if not checked and (limited := [row for row in masked if row.gaps]):
+        if not any(row.is_checked for row in masked) and (limited := [row for row in masked if row.gaps]):
             self._coverage.add(test, limited[0].gaps[0].reason, [row.column for row in limited])
         elif any(row.column.is_planned for row in checked):
             self._check_work(test, unmasked, checked)
@@ -128,8 +131,8 @@ class _NeverMasked:
     def _check_run(self, test: str, ran: list[Row], masked: list[Row]) -> None:
         skips = [row for row in masked if row.counts and row.outcome == "skipped"]
         if not ran:
-            if skips and self._has_masks:
-                self._coverage.needs[self._need_of(skips[0])].append(test)
+            if skips and self._has_masks and not any(map(_has_run, self._ledger.rows_of(test))):
+                self._coverage.needs[self._need_of(skips[0])].add(test)
             return
         if not skips and function_of(test) in self._renamed and function_of(test) != test:
             return
@@ -141,7 +144,7 @@ class _NeverMasked:
             reason = f"it skips under every mask ({skips[0].message})" if skips else "it ran only in the control"
             self._coverage.add(test, reason, [row.column for row in masked if row.column.is_planned])
         elif skips:
-            self._coverage.needs[f"needs `gpus: [{enough}]`"].append(test)
+            self._coverage.needs[f"needs `gpus: [{enough}]`"].add(test)
 
     def _need_of(self, skip: Row) -> str:
         if size := skip.gpus_needed:
@@ -178,7 +181,8 @@ def weigh_coverage(ledger: Ledger, *, has_masks: bool) -> Coverage:
         _cover_planned_cell(ledger, alike, coverage)
     # Earlier releases ran under a mask only the tests that they had chosen, and their verdicts stand.
     if ledger.journal_format >= FIRST_FORMAT_WITH_A_HARDEST_CELL:
-        never_masked = _NeverMasked(ledger, coverage, has_masks=has_masks)
-        for test in dict.fromkeys([*ledger.tests, *ledger.skipped_at_import, COMMAND]):
-            never_masked.check(test)
+        for columns in ledger.by_axes.values():
+            never_masked = _NeverMasked(ledger, columns[0].cell.axes, coverage, has_masks=has_masks)
+            for test in dict.fromkeys([*ledger.tests, *ledger.skipped_at_import, COMMAND]):
+                never_masked.check(test)
     return coverage

@@ -68,15 +68,15 @@ class Asker:
         if self._is_alone:
             cell = replace(cell, tests=self._tests, leave_out=(), whole=False)
         else:
-            leave_out = tuple(test for test in self._part.leave_out if test not in self._tests) if self._part else ()
-            cell = replace(cell, tests=(), leave_out=leave_out, whole=not self._part)
+            cell = replace(cell, tests=(), leave_out=self._part.leave_out if self._part else (), whole=not self._part)
         return Request(cell, self._tests, turn, self._can_wait)
 
 
 def whole_rerun(ledger: Ledger, column: Column, test: str) -> list[Request]:
     """Asks for the whole suite under the conditions of a cell that ran a part of it, unless the test has had that."""
     whole = [each for each in ledger.columns if each.conditions == column.conditions and each.width == Width.WHOLE]
-    if len(whole) >= MOST_WHOLE_RERUNS or any(each.row(test).state in ("ran", "absent") for each in whole):
+    is_settled = any(each.row(test).state in ("ran", "absent") or each.out_of_time for each in whole)
+    if is_settled or len(whole) >= MOST_WHOLE_RERUNS:
         return []
     parent = column.origin.cell
     why = "the whole suite, in case some tests need others that were left out"
@@ -84,19 +84,26 @@ def whole_rerun(ledger: Ledger, column: Column, test: str) -> list[Request]:
     return [Request(replace(cell, tests=(), leave_out=(), whole=True), (test,))]
 
 
-def _stoppers(ledger: Ledger) -> dict[str, None]:
-    """Returns the tests whose failure has kept something else from running."""
-    stopped = (each for each in ledger.columns if any(row.state == "never-reached" for row in each.rows.values()))
-    return {test: None for column in stopped for test, row in column.rows.items() if test and row.outcome == "failed"}
+def _stoppers(ledger: Ledger, tests: Collection[str]) -> list[str]:
+    """Returns the other tests whose failure has kept one of these from running, and would again."""
+    stoppers = []
+    for column in ledger.columns:
+        stopped = {test for test in tests if column.row(test).state == "never-reached"}
+        # In a follow-up the runner goes on after a failure, in spite of -x. A script may still stop.
+        stops_again = COMMAND in stopped or (stopped and column.cell.follow_up)
+        for test, row in column.rows.items() if stopped else ():
+            if test and test not in tests and (row.failure or (stops_again and row.outcome == "failed")):
+                stoppers.append(test)
+    return stoppers
 
 
-def _joined(requests: Sequence[Request], stoppers: dict[str, None], taken: Collection[str]) -> Cell:
+def _joined(ledger: Ledger, requests: Sequence[Request], taken: Collection[str]) -> Cell:
     cell = replace(requests[0].cell, control=False, hardest=False)
     tests = dict.fromkeys(test for request in requests for test in request.tests)
     if cell.tests:
         cell = replace(cell, tests=tuple(tests))
     elif cell.purpose != "rest":
-        leave_out = dict.fromkeys(cell.leave_out) | stoppers
+        leave_out = dict.fromkeys([*cell.leave_out, *_stoppers(ledger, tests)])
         cell = replace(cell, leave_out=tuple(test for test in leave_out if test not in tests))
     if cell.id not in taken:
         return cell
@@ -106,28 +113,27 @@ def _joined(requests: Sequence[Request], stoppers: dict[str, None], taken: Colle
     return replace(cell, id=free_id)
 
 
-def explains_findings(cell: Cell) -> bool:
-    """Returns whether a cell counts against `follow_ups`. Those that finish the plan's own work do not."""
+def counts_against_limit(cell: Cell) -> bool:
+    """Returns whether a cell counts against `follow_ups`. Not if it does the plan's work."""
     return cell.purpose not in ("planned", "rest", "whole")
 
 
 def schedule(ledger: Ledger, requests: Iterable[Request], taken: Collection[str], room: int) -> list[Cell]:
     """Returns the cells, with at most `room` that explain findings. Tests that want the same cell share it."""
     by_cell: dict[object, list[Request]] = defaultdict(list)
-    stoppers = _stoppers(ledger)
     crashers = {test for column in ledger.columns for test, row in column.rows.items() if test and row.failure}
     for request in requests:
         cell = request.cell
         # A test that takes its runner down shares a cell with no other's request.
         apart = request.tests if cell.purpose != "rest" and not crashers.isdisjoint(request.tests) else ()
         selection = bool(cell.tests), cell.whole, cell.purpose == "rest", apart
-        by_cell[conditions(cell), request.turn, explains_findings(cell), selection].append(request)
-    finishing = [shared for shared in by_cell.values() if not explains_findings(shared[0].cell)]
-    explaining = [shared for shared in by_cell.values() if explains_findings(shared[0].cell)]
+        by_cell[conditions(cell), request.turn, counts_against_limit(cell), selection].append(request)
+    finishing = [shared for shared in by_cell.values() if not counts_against_limit(shared[0].cell)]
+    explaining = [shared for shared in by_cell.values() if counts_against_limit(shared[0].cell)]
     pressing = [shared for shared in explaining if not all(request.can_wait for request in shared)]
     ids = set(taken)
     cells = []
     for shared in [*finishing, *(pressing or explaining)[: max(room, 0)]]:
-        cells.append(_joined(shared, stoppers, ids))
+        cells.append(_joined(ledger, shared, ids))
         ids.add(cells[-1].id)
     return cells

@@ -1,4 +1,4 @@
-"""Decides what a run does next. It is the only place that does, and it goes by the journal alone.
+"""Decides what a run does next. It goes by the journal alone.
 
 A suite runs its controls, then its hardest mask, then the other planned cells that some test needs, and then
 follow-ups until none is wanted.
@@ -13,8 +13,8 @@ from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.records import End, Forget
 from gpu_matrix.journal.results import Result
-from gpu_matrix.judge.ledger.model import COMMAND, Ledger
-from gpu_matrix.judge.selection import Selection
+from gpu_matrix.judge.ledger.model import COMMAND, Column, axes_of
+from gpu_matrix.judge.selection import Needs
 from gpu_matrix.judge.suite import SuiteVerdict
 from gpu_matrix.judge.verdict import judge
 from gpu_matrix.plan.cell import Cell
@@ -36,7 +36,7 @@ LONGER = 4
 
 def _family(cell: Cell) -> object:
     """Returns what a cell shares with its control. Under other axis values, other tests may use a GPU."""
-    return tuple(cell.axes.items())
+    return axes_of(cell.axes)
 
 
 class _Suite:
@@ -49,16 +49,36 @@ class _Suite:
         self._controls = {_family(each.cell): each for each in ledger.columns if each.cell.control}
         self._hardest = {_family(each.cell): each for each in ledger.columns if each.cell.hardest}
         self._has_strayed = not may_stray and any(column.left_allocation for column in ledger.columns)
+        self._timed_out: dict[object, str] = {}
+        """What to tell the cells whose control ran out of time."""
+        self._hung: dict[object, list[str]] = {}
+        """The tests that hung in each control, and would only keep its other cells waiting too."""
+        for family, control in self._controls.items():
+            columns = self._finishing(control)
+            rows = [row for column in columns for row in column.rows.values()]
+            self._hung[family] = [row.test for row in rows if row.test and row.failure == "timed-out"]
+            if (seconds := columns[-1].out_of_time) and not self._has_a_rest_to_come(control):
+                advice = CONTROL_TIMED_OUT.format(seconds=seconds, more=seconds * LONGER, cell=control.cell.id)
+                self._timed_out[family] = advice
         self._selects = ledger.policy.tests == "gpu" and not run.header.chosen_cells and not run.header.only_tests
 
+    def _finishing(self, planned: Column) -> list[Column]:
+        """Returns a planned cell, and those that ran the rest of it."""
+        rests = [each for each in self._ledger.columns if each.parent is planned and each.cell.purpose == "rest"]
+        return [planned, *rests]
+
+    def _has_a_rest_to_come(self, planned: Column) -> bool:
+        to_come = (
+            cell for cell in (*self._verdict.follow_ups, *self._verdict.cells) if cell.id not in self._run.finished
+        )
+        return any(cell.purpose == "rest" and cell.parent == planned.cell.id for cell in to_come)
+
     def _refusal(self, cell: Cell) -> Result | None:
-        control = self._controls.get(_family(cell))
         if cell.not_covered:
             return Result(cell.id, "not-covered", cell.not_covered)
         if self._has_strayed:
             return Result(cell.id, "cancelled", LEFT_ALLOCATION)
-        if control and (seconds := control.out_of_time):
-            advice = CONTROL_TIMED_OUT.format(seconds=seconds, more=seconds * LONGER, cell=control.cell.id)
+        if advice := self._timed_out.get(_family(cell)):
             return Result(cell.id, "cancelled", advice)
         return None
 
@@ -80,9 +100,9 @@ class _Suite:
         for family in self._controls.keys() & self._hardest.keys():
             if self._selects and self._ledger.tests:
                 others = [cell for cell in self._verdict.cells if _family(cell) == family and not cell.follow_up]
-                selections[family] = Selection(self._ledger, self._controls[family], self._hardest[family], others)
-        hung = _hung_in_a_control(self._ledger)
+                selections[family] = Needs(self._ledger, self._controls[family], self._hardest[family], others)
         for cell in cells:
+            hung = self._hung.get(_family(cell), [])
             leave_out: list[str] = []
             if (selection := selections.get(_family(cell))) and not cell.follow_up and not cell.hardest:
                 wanted = selection.tests_for(cell).difference(hung)
@@ -91,7 +111,7 @@ class _Suite:
                     continue
                 leave_out = [test for test in (*self._ledger.tests, COMMAND) if test not in wanted]
             if cell.follow_up:
-                yield replace(cell, leave_out=cell.leave_out if cell.tests else tuple({*cell.leave_out, *hung}))
+                yield replace(cell, leave_out=cell.leave_out if cell.tests else tuple(sorted({*cell.leave_out, *hung})))
             else:
                 yield replace(cell, leave_out=tuple(leave_out or hung), whole=not leave_out)
 
@@ -112,12 +132,6 @@ class _Suite:
             or follow_ups
         )
         return list(self._with_selections(cells))
-
-
-def _hung_in_a_control(ledger: Ledger) -> list[str]:
-    """Returns the tests that would only keep every other cell waiting too."""
-    controls = (column for column in ledger.planned if column.origin.cell.control)
-    return [test for column in controls for test, row in column.rows.items() if test and row.failure == "timed-out"]
 
 
 def next_steps(run: Run, side_by_side: Set[str] = frozenset(), may_stray: Set[str] = frozenset()) -> list[Step]:

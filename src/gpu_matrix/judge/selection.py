@@ -1,30 +1,31 @@
 """Which tests a planned cell runs, once the control and the hardest mask have run them all."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row
 from gpu_matrix.plan.cell import Cell
 
-_NEEDS_EVERY_MASK = {"graphics", "nvml", "mask", "transport"}
+_CALLS_THAT_NEED_EVERY_MASK = {"graphics", "nvml", "mask", "transport"}
 _USUAL_SPELLINGS = ("index", "uuid", "uuid-prefix")
 
 
 def _touched(row: Row) -> set[str]:
     """Returns what a test called or read, with what its fixtures did."""
-    touched = {use.work for use in row.uses}
     if row.test == COMMAND:  # every shell and launcher copies the environment, and libraries count GPUs as they load
-        return touched | ({"mask"} if COMMAND in row.column.mask_sharers else set())
-    return touched.union(*(row.column.touched.get(owner, ()) for owner in (row.test, *row.fixtures)))
+        return {use.work for use in row.uses if not use.excuse}
+    touched = (row.column.touched.get(owner, ()) for owner in (row.test, *row.fixtures))
+    return {str(use.work) for use in row.uses}.union(*touched)
 
 
-def _needs_every_mask(in_control: Sequence[Row], in_hardest: Sequence[Row]) -> bool:
-    rows = [*in_control, *in_hardest]
-    for row in rows:
-        if row.gaps or row.facts or row.gpus_needed or row.outcome == "failed" or any(use.fault for use in row.uses):
+def _needs_every_mask(ledger: Ledger, in_control: Sequence[Row], in_hardest: Sequence[Row]) -> bool:
+    compared_facts = {same.fact for same in ledger.policy.same}
+    for row in (*in_control, *in_hardest):
+        if row.gaps or row.gpus_needed or row.outcome == "failed" or any(use.fault for use in row.uses):
             return True
-        if _touched(row) & _NEEDS_EVERY_MASK or row.column.mask_sharers.intersection(row.scopes):
+        if _touched(row) & _CALLS_THAT_NEED_EVERY_MASK or row.column.mask_sharers.intersection(row.scopes):
+            return True
+        if any(name in compared_facts for name, _ in row.facts):
             return True
     before = {row.outcome for row in in_control if row.outcome not in (None, "skipped")}
     after = {row.outcome for row in in_hardest if row.outcome}
@@ -34,43 +35,45 @@ def _needs_every_mask(in_control: Sequence[Row], in_hardest: Sequence[Row]) -> b
     return not ordinals <= {use.ordinal for row in in_hardest for use in row.uses}
 
 
-class Selection:
-    """What the control and the hardest cell of one choice of axis values say of the other cells."""
-
-    def __init__(self, ledger: Ledger, control: Column, hardest: Column, others: Sequence[Cell]) -> None:
-        self._tests = (*ledger.tests, COMMAND)
-        self._sizes_seen = {len(control.cell.gpus), len(hardest.cell.gpus)}
-        self._by_need: dict[str, set[str]] = defaultdict(set)
-        controls = [column for column in ledger.planned if column.origin is control]
-        hardests = [column for column in ledger.planned if column.origin is hardest]
-        for test in self._tests:
-            in_control = [column.row(test) for column in controls]
-            in_hardest = [column.row(test) for column in hardests]
-            if _needs_every_mask(in_control, in_hardest):
-                self._by_need["every mask"].add(test)
-            elif any(row.outcome == "skipped" for row in in_hardest):
-                self._by_need["another size"].add(test)
-            elif any("cuda" in _touched(row) for row in in_hardest):
-                self._by_need["cuda"].add(test)
-        self._sharers = {sharer for column in (*controls, *hardests) for sharer in column.mask_sharers}
-        # The hardest mask is spelled as UUIDs, under which code that takes its numbers may fall back on the right GPU.
-        numbered = [cell for cell in others if form_of(cell.mask) == "index" and not (cell.isolated or cell.control)]
-        self._numbered = max(numbered, key=lambda cell: _misleads(ledger, cell)).id if numbered else None
-
-    def tests_for(self, cell: Cell) -> set[str]:
-        """Returns what a cell must run, which may be nothing."""
-        tests = set(self._by_need["every mask"])
-        if len(cell.gpus) not in self._sizes_seen:
-            tests |= self._by_need["another size"]
-        if cell.id == self._numbered and COMMAND in self._sharers:
-            return set(self._tests)
-        was_asked_for = cell.isolated or form_of(cell.mask) not in _USUAL_SPELLINGS
-        if was_asked_for or (cell.id == self._numbered and self._sharers):
-            tests |= self._by_need["cuda"]
-        return tests
-
-
-def _misleads(ledger: Ledger, cell: Cell) -> tuple[bool, bool]:
+def _hardness_as_numbers(ledger: Ledger, cell: Cell) -> tuple[bool, bool]:
     """Returns whether a mask's first number is no ordinal, and whether its numbers are out of order."""
     numbers = list(ledger.host.numbers(cell.gpus, cell.order))
     return numbers[0] >= len(numbers), numbers != sorted(numbers)
+
+
+class Needs:
+    """What the control and the hardest cell of one choice of axis values say of the other planned cells."""
+
+    def __init__(self, ledger: Ledger, control: Column, hardest: Column, others: Sequence[Cell]) -> None:
+        self._tests = list(dict.fromkeys([*ledger.tests, *ledger.skipped_at_import, COMMAND]))
+        self._sizes_seen = {len(control.cell.gpus), len(hardest.cell.gpus)}
+        self._every_mask: set[str] = set()
+        self._another_size: set[str] = set()
+        self._computing: set[str] = set()
+        controls = [column for column in ledger.planned if column.origin is control]
+        hardests = [column for column in ledger.planned if column.origin is hardest]
+        for test in self._tests:
+            in_hardest = [column.row(test) for column in hardests]
+            if _needs_every_mask(ledger, [column.row(test) for column in controls], in_hardest):
+                self._every_mask.add(test)
+            elif any(row.outcome == "skipped" for row in in_hardest):
+                self._another_size.add(test)
+            elif any("cuda" in _touched(row) for row in in_hardest):
+                self._computing.add(test)
+        self._sharers = {sharer for column in (*controls, *hardests) for sharer in column.mask_sharers}
+        # Code that uses a mask's numbers may fall back on device 0 when it meets the UUIDs of the hardest mask.
+        # So the tests that may have been given such a number get one mask of numbers too.
+        numbered = [cell for cell in others if form_of(cell.mask) == "index" and not (cell.isolated or cell.control)]
+        self._numbered = max(numbered, key=lambda cell: _hardness_as_numbers(ledger, cell)).id if numbered else None
+
+    def tests_for(self, cell: Cell) -> set[str]:
+        """Returns what a cell must run, which may be nothing."""
+        if cell.id == self._numbered and COMMAND in self._sharers:
+            return set(self._tests)
+        tests = set(self._every_mask)
+        if len(cell.gpus) not in self._sizes_seen:
+            tests |= self._another_size
+        was_asked_for = cell.isolated or form_of(cell.mask) not in _USUAL_SPELLINGS
+        if was_asked_for or (cell.id == self._numbered and self._sharers):
+            tests |= self._computing
+        return tests

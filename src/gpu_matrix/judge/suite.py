@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.results import Result
-from gpu_matrix.judge.company import weigh_company
 from gpu_matrix.judge.coverage import weigh_coverage
 from gpu_matrix.judge.dependence.advice import advise
 from gpu_matrix.judge.dependence.facts import fact_series, sources_of
 from gpu_matrix.judge.dependence.findings import Dependence
 from gpu_matrix.judge.dependence.outcomes import outcomes_in_format_1, unexplained_outcomes
 from gpu_matrix.judge.finding import Finding, Unchecked
-from gpu_matrix.judge.follow_ups import explains_findings, schedule
+from gpu_matrix.judge.follow_ups import counts_against_limit, schedule
 from gpu_matrix.judge.known import KnownEntries
 from gpu_matrix.judge.ledger.model import COMMAND, Ledger
 from gpu_matrix.judge.ledger.reading import read_ledger
+from gpu_matrix.judge.partial_runs import doubt_partial_runs
 from gpu_matrix.judge.placement import mark_uses
 from gpu_matrix.judge.placement.causes import find_causes
 from gpu_matrix.judge.placement.confirmation import requests_for_cause
@@ -61,13 +61,13 @@ def _notes(ledger: Ledger, never_started: Sequence[Result]) -> Iterator[str]:
 
 def judge_suite(run: Run, policy: SuitePolicy, cells: Sequence[Cell]) -> SuiteVerdict:
     """Returns the verdict on a suite's cells as they stand, with the follow-ups that it still wants."""
-    room = policy.follow_ups - sum(map(explains_findings, cells))
+    room = policy.follow_ups - sum(map(counts_against_limit, cells))
     known = KnownEntries(policy.known)
     ledger = read_ledger(run, policy, cells)
 
     # Placement: was each use on the right GPU?
     uses = mark_uses(ledger)
-    doubts = weigh_company(ledger, may_repeat=room > 0)
+    doubts = doubt_partial_runs(ledger, may_repeat=room > 0)
     causes = find_causes((use for use in uses if not use.is_set_aside), known)
 
     # Dependence: what does each other failure, skip or changed fact follow?

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gpu_matrix.journal.history import Run
-from gpu_matrix.journal.records import Header
+from gpu_matrix.journal.records import FORMAT, Header
 from gpu_matrix.journal.redaction import shell_word
 from gpu_matrix.judge.finding import MOST_TESTS_TO_REPRODUCE, Finding, Unchecked
 from gpu_matrix.judge.ledger.model import Ledger
@@ -14,6 +14,7 @@ from gpu_matrix.judge.suite import SuiteVerdict, judge_suite
 from gpu_matrix.plan.cell import Cell, plan_notes
 from gpu_matrix.vocabulary.kinds import KINDS
 from gpu_matrix.vocabulary.terms import Kind
+from gpu_matrix.vocabulary.wording import counted
 
 REPRODUCE_OUT = "gpu-matrix-report/reproduce"
 
@@ -29,7 +30,7 @@ class Verdict:
     """Reasons for exit code 3 that concern no one test."""
     notes: list[str] = field(default_factory=list)
     whole_suites: set[str] = field(default_factory=set)
-    """The suites, as their user wrote them, in which something that did not appear is not there."""
+    """The suites, as their user wrote them, that ran fully, so that a missing finding is really gone."""
 
 
 def _option(name: str, value: str) -> list[str]:
@@ -126,9 +127,9 @@ def _add_what_concerns_the_whole_run(run: Run, verdict: Verdict) -> None:
             verdict.problems.append(f"--test {name} matches no test that was collected")
     if not run.complete:
         missing = max(header.cell_count, len(run.cells)) - len(run.finished)
-        verdict.problems.append(
-            f"the run is incomplete: it ended early, with {missing} cells to go. --resume finishes it."
-        )
+        why = f"it ended early, with {counted(missing, 'cell')} to go" if missing else "it, or a later run, was stopped"
+        next_step = "--resume finishes it" if header.format == FORMAT else "Run it again"
+        verdict.problems.append(f"the run is incomplete: {why}. {next_step}.")
 
 
 def judge(run: Run) -> Verdict:

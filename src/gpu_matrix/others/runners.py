@@ -32,9 +32,10 @@ def import_scope(test: str) -> str:
     return sys.intern(f"import:{test.partition('::')[0]}")
 
 
-def is_within(test: str, path: str) -> bool:
-    """Returns whether a test is in this file or folder."""
-    return f"{test.partition('::')[0]}/".startswith(f"{path}/")
+def paths_above(test: str) -> list[str]:
+    """Returns a test's file, and the folders that hold it."""
+    parts = test.partition("::")[0].split("/")
+    return ["/".join(parts[:end]) for end in range(len(parts), 0, -1)]
 
 
 @functools.cache

@@ -79,7 +79,7 @@ class Executor:
             real_slot=None if cell.bare else self._access.slot_for(cell.gpus),
             leased=demand.gpus,
             timeout=self._options.timeout or self._config.suites[cell.suite].timeout,
-            selection=Selection(tuple(map(reveal, only)), tuple(map(reveal, cell.leave_out))),
+            selection=Selection(tuple(map(reveal, only)), tuple(map(reveal, cell.leave_out)), cell.follow_up),
             is_beside_the_first=not demand.is_alone and not self._user_reports.is_first(cell),
             variables=self._user_reports.begin(cell, invocation),
         )

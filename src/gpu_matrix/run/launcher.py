@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from gpu_matrix.hosts.access import HostAccess
@@ -131,9 +131,8 @@ def _end_of(log: bytes) -> str:
 
 def _write_selection(selection: Selection, folder: Path) -> str:
     """Returns the file from which site/selection.py reads it. Ten thousand ids would not fit in a variable."""
-    members = {"only": selection.only, "leave_out": selection.leave_out}
     file = folder / ".gpu-matrix-selection"
-    file.write_text(json.dumps(members))
+    file.write_text(json.dumps(asdict(selection)))
     return str(file)
 
 
@@ -201,7 +200,7 @@ class Launcher:
         env = self._environment_of_own_cell(launch)
         env["TMPDIR"] = tempfile.mkdtemp(prefix="gpu-matrix-")
         env[LEARN] = "1"
-        if launch.selection.is_partial:
+        if launch.selection != EVERY_TEST:
             env[SELECTION] = _write_selection(launch.selection, Path(env["TMPDIR"]))
         if launch.selection.is_partial or launch.is_beside_the_first:
             env["COVERAGE_FILE"] = os.path.join(env["TMPDIR"], ".coverage")  # the first cell's is the one to keep

@@ -53,12 +53,12 @@ class Loop:
     def _take(self, step: Step) -> Cell | None:
         """Journals a step. Returns the cell to start, if it has one."""
         run = self.journal.history.runs[-1]
-        if isinstance(step, Cell) and step.suite in self.unprepared:
-            step = Result(step.id, "not-exercised", self.unprepared[step.suite])
         if isinstance(step, Cell):
             if step != run.cells.get(step.id):
                 self.journal.add(step)
-            return step
+            if step.suite not in self.unprepared:
+                return step
+            step = Result(step.id, "not-exercised", self.unprepared[step.suite])
         if isinstance(step, Forget):
             self.display.note("the failures are gone, so the other cells run again: the change may have broken them")
             folder.forget(self.journal, step)

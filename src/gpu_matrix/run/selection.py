@@ -10,6 +10,8 @@ class Selection:
     only: tuple[str, ...] = ()
     """Tests, classes or files."""
     leave_out: tuple[str, ...] = ()
+    goes_on: bool = False
+    """No failure stops the runner, in spite of `-x`. That always holds in a part of the suite."""
 
     @property
     def is_partial(self) -> bool:

@@ -47,8 +47,7 @@ class Selector:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: Any) -> None:
-        """In a part of the suite, no failure keeps the other tests from running."""
-        if self._selection.is_partial:
+        if self._selection.goes_on:
             session.config.option.maxfail = 0
             session.config.option.continue_on_collection_errors = True
             if controller := session.config.pluginmanager.get_plugin("dsession"):  # xdist's, which has read it already

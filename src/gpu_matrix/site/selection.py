@@ -1,4 +1,4 @@
-"""Which tests a cell is to run. The launcher says so in a JSON file: {"only": [NAMES], "leave_out": [IDS]}."""
+"""Which tests a cell is to run. The launcher says so in a JSON file, as run/selection.py has it."""
 
 from __future__ import annotations
 
@@ -22,13 +22,15 @@ def _plainly(name: str) -> str:
 class Selection:
     """By default, every test. A test that `leave_out` does not know, such as one that only a mask brings, runs."""
 
-    def __init__(self, leave_out: Iterable[str] = (), only: Iterable[str] = ()) -> None:
+    def __init__(self, leave_out: Iterable[str] = (), only: Iterable[str] = (), goes_on: bool = False) -> None:
         self.leave_out = frozenset(leave_out)
         self._only = {spelling: name for name in only for spelling in (name, _plainly(name))}
         """Ids of tests, or of their folders, files, classes or unparametrised functions."""
         self._files = {name.partition("::")[0] for name in self._only}
         self.found: set[str] = set()
         """The names in `only` that have matched a test."""
+        self.goes_on = goes_on or self.is_partial
+        """No failure is to keep other tests from running."""
 
     @staticmethod
     def of_this_cell() -> Selection:

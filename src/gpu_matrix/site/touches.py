@@ -20,23 +20,40 @@ _PASS_IT_ON = {"os", "collections.abc", "_collections_abc", __name__}
 """The modules whose frames stand between a look-up and the code that asked for it."""
 _READ_IT_AS_CUDA_DOES = ("torch.cuda", "gpu_matrix", "_gpu_matrix")
 """To count its devices without starting CUDA, PyTorch parses the mask."""
+_NOT_THE_SUITES = ("<", os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
+"""How the files of Python's own library, and ours, begin."""
 
 _touched: set[tuple[str | None, str | None, bool]] = set()
 
 
 def _touch(*, may_be_shared: bool) -> None:
     place = (running.test, running.scope, may_be_shared)
-    if any(place) and place not in _touched:
+    if place not in _touched:
         from .events import record  # it imports json, which most children never need
 
         _touched.add(place)
         record("touch", what="mask", may_be_shared=may_be_shared)
 
 
-def _mask_was_read() -> None:
+def _caller() -> FrameType | None:
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__") in _PASS_IT_ON:
         frame = frame.f_back
+    return frame
+
+
+def _environment_was_copied() -> None:
+    """Launchers and libraries copy it all the time. Outside a test, only a copy by the suite's own code counts."""
+    if running.test:
+        _touch(may_be_shared=False)
+    elif "_pytest" in sys.modules and (frame := _caller()):
+        file = frame.f_code.co_filename
+        if "-packages/" not in file and not file.startswith(_NOT_THE_SUITES):
+            _touch(may_be_shared=True)
+
+
+def _mask_was_read() -> None:
+    frame = _caller()
     module = str(frame and frame.f_globals.get("__name__"))
     if frame is None or any(f"{module}.".startswith(f"{reader}.") for reader in _READ_IT_AS_CUDA_DOES):
         return
@@ -63,7 +80,7 @@ def _watch(environ: Any) -> None:
         if key in _WATCHED:
             as_iterated[key] = decoded
         elif key == _SIGN_OF_A_COPY:
-            _touch(may_be_shared=False)
+            _environment_was_copied()
         return decoded
 
     environ.encodekey = encode_key

@@ -108,8 +108,9 @@ def run_recorded(run: Callable[[Any, Any], Any], runner: Any, suite: Any) -> Any
     record_session("unittest", is_the_program=True)
     found = sum(1 for _ in _cases(suite))
     selection = Selection.of_this_cell()
-    if selection.is_partial:
+    if selection.goes_on:
         runner.failfast = False
+    if selection.is_partial:
         _prune(suite, selection)
     tests = [case.id() for case in _cases(suite)]
     record_selected(tests, found - len(tests), selection.found)

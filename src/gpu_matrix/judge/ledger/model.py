@@ -9,10 +9,10 @@ from typing import Literal, TypeAlias
 
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.records import FORMAT
-from gpu_matrix.others.runners import import_scope, is_within
+from gpu_matrix.others.runners import import_scope, paths_above
 from gpu_matrix.plan.cell import Cell, SuitePolicy
 from gpu_matrix.vocabulary.apis import APIS
-from gpu_matrix.vocabulary.terms import Api, CudaOrdinal, Failure, Kind, Shortfall, TestOutcome, Uuid, Work
+from gpu_matrix.vocabulary.terms import Api, Axes, CudaOrdinal, Failure, Kind, Shortfall, TestOutcome, Uuid, Work
 
 COMMAND = ""
 """Stands for a test's id in the row of all that lies outside the tests. A command with no tests has only that row."""
@@ -146,9 +146,14 @@ class Row:
         return what in self.column.touched.get(self.test, ())
 
 
+def axes_of(axes: Axes) -> object:
+    """Returns axis values as a key."""
+    return tuple(axes.items())
+
+
 def conditions(cell: Cell) -> tuple[object, ...]:
     """Returns a value that is equal for cells that differ only in which tests they run."""
-    return cell.mask, cell.gpus, tuple(cell.axes.items()), cell.bare, cell.isolated, cell.pinned, cell.confined
+    return cell.mask, cell.gpus, axes_of(cell.axes), cell.bare, cell.isolated, cell.pinned, cell.confined
 
 
 @dataclass(eq=False)
@@ -190,9 +195,9 @@ class Column:
             return self.rows[test]
         if not self.was_given(test):
             return Row(self, test, "left-out")
-        for path, why in self.skipped_files.items():
-            if is_within(test, path):
-                return Row(self, test, "ran", "skipped", message=why)
+        for path in paths_above(test) if self.skipped_files else ():
+            if path in self.skipped_files:
+                return Row(self, test, "ran", "skipped", message=self.skipped_files[path])
         return Row(self, test, "never-reached" if self.was_cut_short else "absent")
 
     def was_given(self, test: str) -> bool:
@@ -221,6 +226,10 @@ class Column:
         if self.parent and self.cell.purpose in ("rest", "whole"):
             return self.parent.is_planned
         return not self.cell.follow_up
+
+    @functools.cached_property
+    def last_failure(self) -> str | None:
+        return next((test for test, row in reversed(self.rows.items()) if test and row.outcome == "failed"), None)
 
     @property
     def id_in_findings(self) -> str:
@@ -292,15 +301,26 @@ class Ledger:
     def skipped_at_import(self) -> list[str]:
         """The tests of each file that some cell skipped as a whole, or the file itself if no cell collected it."""
         paths = dict.fromkeys(path for column in self.columns for path in column.skipped_files if path)
-        return [test for path in paths for test in [each for each in self.tests if is_within(each, path)] or [path]]
+        tests = [test for test in self.tests if paths and not paths.keys().isdisjoint(paths_above(test))]
+        collected = {path for test in tests for path in paths_above(test)}
+        return [*tests, *(path for path in paths if path not in collected)]
 
     @functools.cached_property
     def planned(self) -> list[Column]:
         return [column for column in self.columns if column.is_planned]
 
-    def rows_of(self, test: str) -> list[Row]:
-        """Returns a test's row in each cell that did not leave it out."""
-        rows = (column.row(test) for column in self.columns if test in column.rows or column.was_given(test))
+    @functools.cached_property
+    def by_axes(self) -> dict[object, list[Column]]:
+        """The cells of each choice of axis values, which has its own control."""
+        columns: dict[object, list[Column]] = defaultdict(list)
+        for column in self.columns:
+            columns[axes_of(column.cell.axes)].append(column)
+        return dict(columns)
+
+    def rows_of(self, test: str, axes: Axes | None = None) -> list[Row]:
+        """Returns a test's row in each cell that did not leave it out, or in those that have these axis values."""
+        columns = self.columns if axes is None else self.by_axes[axes_of(axes)]
+        rows = (column.row(test) for column in columns if test in column.rows or column.was_given(test))
         return [row for row in rows if row.state != "left-out"]
 
     @functools.cached_property

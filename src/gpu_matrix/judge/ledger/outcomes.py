@@ -43,7 +43,7 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None]) ->
         running.pop(test, None)
     elif isinstance(event, events.Touch):
         column.touched.setdefault(event.scope or test_of(event), set()).add(event.what or "mask")
-        if event.may_be_shared:
+        if event.may_be_shared or event.what == "environ":
             column.mask_sharers |= {test_of(event), event.scope or test_of(event)}
     elif isinstance(event, events.TestNeeds):
         _row(column, test).gpus_needed = event.gpus
@@ -100,6 +100,8 @@ def _end_the_command(column: Column, observation: Observation, running: list[Row
     ending = observation.ending
     seen = observation.evidence.events
     runner_codes = [event.code for event in seen if isinstance(event, events.SessionEnd)]
+    # A wrapper such as `| tee` drops the runner's exit code.
+    code = ending.code or next((each for each in runner_codes if each not in (0, NO_TESTS_CODE)), 0)
     has_more_to_do = any(isinstance(event, events.SessionStart) and not event.is_the_command for event in seen)
     abrupt = _abrupt_end(column, observation, running)
     if _used_up_its_time(observation):
@@ -116,17 +118,17 @@ def _end_the_command(column: Column, observation: Observation, running: list[Row
     elif column.uncollected_files:
         file, message = next(iter(column.uncollected_files.items()))
         _fail([command], "failed", f"could not collect {file}: {cause_in(message).removeprefix('E ').strip()}")
-    elif ending.code == 0 or (ending.code == NO_TESTS_CODE and runner_codes[-1:] == [NO_TESTS_CODE]):
+    elif code == 0 or (code == NO_TESTS_CODE and runner_codes[-1:] == [NO_TESTS_CODE]):
         return
     elif any(row.outcome == "failed" for row in column.rows.values()):
-        if not has_more_to_do:
+        if not has_more_to_do or ending.code == 0:
             return
         command.state = "never-reached"
     elif runner_codes and not _has_tests_to_go(column) and not column.was_given(COMMAND):
         command.state = "left-out"  # a check of the whole suite, such as a coverage threshold, may have failed
     else:
         said = cause_in(ending.last_output)
-        _fail([command], "failed", f"exit code {ending.code}: {said}" if said else f"exit code {ending.code}")
+        _fail([command], "failed", f"exit code {code}: {said}" if said else f"exit code {code}")
     column.was_cut_short = True
 
 

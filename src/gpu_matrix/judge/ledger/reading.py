@@ -59,9 +59,15 @@ def _give_uses_to_rows(ledger: Ledger) -> None:
     tests_of = {fixture: tuple(tests) for fixture, tests in users.items()}
     for column in ledger.columns:
         uses_of: dict[str, list[Use]] = defaultdict(list)
+        seen: set[object] = set()
         for use in column.uses:
             use.tests = tests_of.get(use.scope) or ((use.test,) if use.test else ())
-            for test in [test for test in use.tests if test in column.rows] or [COMMAND]:
+            # A fixture that is made again for each module makes the same use each time.
+            key = use.owner, use.pid, use.api, use.uuid, use.line, use.call, use.mask
+            is_repeated = use.scope in tests_of and key in seen
+            seen.add(key)
+            tests = [use.test or COMMAND] if is_repeated else use.tests
+            for test in [test for test in tests if test in column.rows] or [COMMAND]:
                 uses_of[test].append(use)
         for test, uses in uses_of.items():
             column.rows[test].uses = tuple(uses)
@@ -98,6 +104,15 @@ def _add_gaps_of_whole_cells(ledger: Ledger, *, has_chosen_tests: bool) -> None:
     columns = [column for column in ledger.planned if column.cell.gpus]
     if has_chosen_tests:  # they may all be another suite's
         columns = [column for column in columns if len(column.rows) > 1]
+    for column in columns:
+        if (
+            ledger.tests
+            and not column.runner
+            and column.rows[COMMAND].outcome == "passed"
+            and ledger.journal_format > 1
+        ):
+            column.was_cut_short = True  # its runner never started, and a wrapper hid that
+            column.rows[COMMAND].gaps += (Gap("it exited with code 0, and its test runner never started"),)
     for family in _grouped_by(columns, axes_only=True):
         if reason := _why_no_test_ran(family):
             for column in family:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 
 from gpu_matrix.judge.dependence.diagnosis import follows_a_feature
-from gpu_matrix.judge.dependence.series import PASSED, SKIPPED, Series
+from gpu_matrix.judge.dependence.series import FAILED, PASSED, SKIPPED, Series
 from gpu_matrix.judge.follow_ups import Request, whole_rerun
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row, Width, simplest
 from gpu_matrix.plan.variations import repeat
@@ -50,7 +50,7 @@ def _are_orderly(ledger: Ledger, rows: list[Row]) -> bool:
 
 
 def _contradicted(ledger: Ledger, troubles: dict[Row, set[str]], width: Width) -> Row | None:
-    """Returns a row of at most this width that differs from a wider one under the same conditions, by no chance."""
+    """Returns a row of at most this width that differs from a wider one under the same mask, and not by chance."""
     narrow = [row for row in troubles if row.column.width <= width]
     wider = {row.column.conditions: troubles[row] for row in troubles if row.column.width == width + 1}
     differing = [row for row in narrow if wider.get(row.column.conditions, troubles[row]) != troubles[row]]
@@ -84,7 +84,8 @@ def _repeat_against_chance(ledger: Ledger, doubtful: Row) -> list[Request]:
         return []
     if len(alike) - len(whole) < RUNS_AGAINST_CHANCE:
         cell = repeat(column.cell)
-        if test != COMMAND and not column.overlapped:  # or else it is tried again just as it was, and by itself
+        has_failed_once = doubtful.outcome == FAILED and len(alike) - len(whole) == 1
+        if test != COMMAND and not has_failed_once:  # the first repeat of a failure has the same tests
             cell = replace(cell, tests=(test,), leave_out=(), whole=False)
         return [Request(cell, (test,))]
     if len(whole) == 1 and whole[0].failed:
@@ -96,7 +97,7 @@ def _is_notable(row: Row) -> bool:
     return row.counts and (row.outcome != PASSED or any(use.work != "cuda" or use.fault for use in row.uses))
 
 
-def weigh_company(ledger: Ledger, *, may_repeat: bool) -> list[Request]:
+def doubt_partial_runs(ledger: Ledger, *, may_repeat: bool) -> list[Request]:
     """Sets aside the rows of tests that ran without others that they need. Returns the runs that would tell more."""
     if all(column.width == Width.WHOLE for column in ledger.columns):
         return []
