@@ -16,6 +16,8 @@ TOOLS = ROOT / ".nox" / "tools"
 Packages = dict[str, list[str]]
 
 FOR_TESTS: Packages = {
+    "chromium": ["chromium", "google-chrome"],
+    "chromium-driver": ["chromedriver"],
     "g++": ["g++"],  # this and python3-dev build the packages that have no wheel for a new Python
     "git": ["git"],
     "libegl-dev": ["/usr/include/EGL/egl.h"],
@@ -29,7 +31,6 @@ FOR_TESTS: Packages = {
     "xvfb": ["Xvfb"],
 }
 FOR_EXHAUSTIVE: Packages = {
-    "chromium": ["chromium", "google-chrome"],
     "iproute2": ["ip", "/usr/sbin/ip"],
     "qemu-user": ["qemu-aarch64"],
 }

@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -14,3 +17,22 @@ settings.load_profile("seeded")
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def browser():
+    """A headless Chromium that can look up no host."""
+    from selenium import webdriver
+
+    driver = shutil.which("chromedriver")
+    if not driver:
+        pytest.skip("needs Chromium and its driver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium") or shutil.which("google-chrome")
+    flags = "--headless --disable-gpu --disable-dev-shm-usage --disable-component-update --no-proxy-server"
+    for flag in [*flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe"]:
+        options.add_argument(flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # it does not start as root otherwise
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chromium:
+        yield chromium

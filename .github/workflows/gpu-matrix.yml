@@ -22,19 +22,31 @@ jobs:
   simulated:
     name: Simulated host
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 180
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
+      - if: github.event_name == 'schedule'
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: gpu-matrix-history.json
+          key: gpu-matrix-simulated-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: gpu-matrix-simulated-
       - uses: ./ # zizmor: ignore[self-repository]
         with:
-          arguments: --host simulated
+          arguments: --host simulated ${{ github.event_name == 'schedule' && '--strategy cover --tests all --sample 4 --history gpu-matrix-history.json' || '' }}
           artifact: gpu-matrix-simulated
+      - if: always() && github.event_name == 'schedule'
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: gpu-matrix-history.json
+          key: gpu-matrix-simulated-${{ github.run_id }}-${{ github.run_attempt }}
 
   plan:
     name: List the GPU runners
-    # A pull request can come from a fork, and must never reach a self-hosted runner.
+    # This spares the self-hosted runners from pull requests, but a fork can edit it. To keep forks off them, choose
+    # "Require approval for all external contributors" in Settings > Actions > General.
     if: github.event_name != 'pull_request'
     runs-on: ubuntu-latest
     timeout-minutes: 10
@@ -50,6 +62,12 @@ jobs:
         with:
           command: plan
           arguments: --github
+      - name: Fail a night that has no GPU runner
+        if: github.event_name == 'schedule' && steps.plan.outputs.jobs == '0' && vars.GPU_MATRIX_SIMULATED_ONLY != 'true'
+        run: |
+          echo "::error title=No GPU ran tonight::matrix.yaml lists no runners, so only the simulation ran." \
+            "List one, or set the repository variable GPU_MATRIX_SIMULATED_ONLY to true."
+          exit 1
 
   gpu:
     name: GPU ${{ matrix.name }}
@@ -76,7 +94,8 @@ jobs:
   merge:
     name: Merge the GPU reports
     needs: [plan, gpu]
-    if: ${{ !cancelled() && needs.gpu.result != 'skipped' }}
+    # GitHub cancels a job that no runner has taken in 24 hours. The merge then fails, and names that runner.
+    if: always() && needs.gpu.result != 'skipped'
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:

@@ -95,7 +95,7 @@ def _add_planning(parser: argparse.ArgumentParser) -> None:
 
 def _add_comparing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--baseline", type=Path, metavar="REPORT", help="mark findings new, fixed or unchanged since this report")
+    add("--baseline", type=Path, metavar="REPORT", help="say what is new, fixed or not checked since this report")
     add("--history", type=Path, metavar="FILE", help="a baseline that may not exist yet, and that this report replaces")
 
 
@@ -174,6 +174,16 @@ def _define_report(parser: argparse.ArgumentParser) -> None:
     _add_comparing(parser)
 
 
+def _define_accept(parser: argparse.ArgumentParser) -> None:
+    """Accept the last run's findings and unchecked tests, so that only new ones fail."""
+    parser.set_defaults(options_type=options.AcceptOptions)
+    parser.epilog = "They go into gpu-matrix-known.yaml, beside matrix.yaml or else in the working folder."
+    add = parser.add_argument
+    add("folder", type=Path, nargs="?", default=options.USUAL_OUT, metavar="DIR", help="default: %(default)s")
+    add("--prune", action="store_true", help="add nothing, and remove the entries that the run found fixed")
+    add("-c", "--config", type=Path, metavar="FILE", help="the matrix.yaml to write beside; default: the run's")
+
+
 def _define_merge(parser: argparse.ArgumentParser) -> None:
     """Join the journals of shards or hosts into one report."""
     parser.set_defaults(options_type=options.MergeOptions)
@@ -200,6 +210,7 @@ _COMMANDS = {
     "watch": _define_watch,
     "snippet": _define_snippet,
     "report": _define_report,
+    "accept": _define_accept,
     "merge": _define_merge,
     "init": _define_init,
 }

@@ -122,6 +122,13 @@ class MergeOptions(Comparing):
 
 
 @dataclass(frozen=True, kw_only=True)
+class AcceptOptions:
+    folder: Path = USUAL_OUT
+    prune: bool = False
+    config: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class InitOptions:
     source: str | None = None
 

@@ -16,6 +16,7 @@ def test_init_overwrites_nothing_and_never_installs_by_bare_name(project):
     assert done.code == 0
     assert mine.read_text() == "# mine"
     assert "add_sessions()" in done.out
+    assert "Require approval for all external contributors" in done.out
     assert yaml.safe_load((project.folder / "matrix.yaml").read_text())["suites"]["tests"] == {
         "pytest": ["tests"],
         "install": [".[test]"],
@@ -58,7 +59,7 @@ def test_the_workflow_runs_on_the_default_branch_and_finds_its_action(project):
     assert "GitHub cannot reach" in done.out
     workflow = yaml.safe_load((project.folder / WORKFLOW).read_text())
     assert workflow[True]["push"]["branches"] == [r"c\+\+/#1"]  # YAML reads the key `on` as true
-    used = {step["uses"] for job in workflow["jobs"].values() for step in job["steps"]}
+    used = {step["uses"] for job in workflow["jobs"].values() for step in job["steps"] if "uses" in step}
     [local] = [name for name in used if name.startswith("./")]
     assert (project.folder / local / "action.yml").is_file()
 

@@ -1,9 +1,4 @@
-import json
-import os
 import re
-import shutil
-import subprocess
-from urllib.parse import unquote
 
 import pytest
 from junitparser import JUnitXml
@@ -14,7 +9,6 @@ from support import FAULTS, Project
 NASTY = (
     "<script>alert(1)</script><img src=x>[a](http://localhost/)|`*_%0A\x1b[31m\x07]]>\n::error::forged\n##[error]forged"
 )
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 FAULTY = {"command": ["python", str(FAULTS / "default_device.py")], "masks": ["0", "5"]}
 FINE = {"command": ["true"], "masks": ["0"]}
 
@@ -64,47 +58,22 @@ class TestTextStaysText:
         assert html.count("<tr>") == 3
         assert text == (nasty.folder.parent / "summary.md").read_text()
 
-    @pytest.mark.exhaustive
-    @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
-    def test_the_page_in_chromium(self, nasty, tmp_path):
-        """Looked at from a frame, since the page itself allows no script."""
-        link = next(iter(re.findall(r'href="(#log-[^"]+)"', (nasty.folder / "report.html").read_text())))
-        (nasty.folder / "look.html").write_text(
-            f"""<iframe src="report.html{link}" width=900 onload="
-                const page = this.contentDocument, all = query => [...page.querySelectorAll(query)];
-                const shown = query => all(query).filter(each => each.checkVisibility());
-                document.body.textContent = encodeURIComponent(JSON.stringify({{
-                    foreign: all('script, img, link').length,
-                    first: all('h2')[0].textContent,
-                    joins: shown('svg path').length,
-                    logs: shown('.log').map(each => each.textContent),
-                    finding: shown('article')[0].textContent,
-                    silent: shown('td.silent').length,
-                    overflows: page.documentElement.scrollWidth > 900,
-                    dead: all('a').filter(a => a.hash && !page.getElementById(a.hash.slice(1))).length,
-                }}))"></iframe>"""
-        )
-        flags = (
-            "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-            "--disable-component-update --disable-sync --allow-file-access-from-files --dump-dom"
-        )
-        command = [
-            CHROMIUM,
-            *flags.split(),
-            *["--no-sandbox"] * (os.geteuid() == 0),
-            f"--user-data-dir={tmp_path}",
-            (nasty.folder / "look.html").as_uri(),
-        ]
-        dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-        seen = json.loads(unquote(re.search(r"%7B.*%7D", dom)[0]))
-        assert seen["foreign"] == 0
-        assert seen["first"] == "Findings"
-        assert seen["joins"] == 24
-        assert seen["silent"] == 1
-        assert seen["overflows"] is False
-        assert seen["dead"] == 0
-        assert "<script>alert(1)</script>" in seen["finding"]
-        assert ["broken \ufffd\ufffd" in log for log in seen["logs"]] == [True]
+    def test_the_page(self, nasty, browser):
+        browser.get((nasty.folder / "report.html").as_uri())
+        browser.find_element("css selector", "a[href^='#log-']").click()
+
+        def shown(query):
+            return [each for each in browser.find_elements("css selector", query) if each.is_displayed()]
+
+        assert len(browser.find_elements("css selector", "script, img, link")) == 1
+        assert shown("h2")[0].text == "Findings"
+        assert len(browser.find_elements("css selector", "svg path")) == 24
+        assert len(shown("td.silent")) == 1
+        assert "<script>alert(1)</script>" in shown("article")[0].text
+        assert ["broken \ufffd\ufffd" in log.text for log in shown(".log")] == [True]
+        assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+        dead = "return [...document.links].filter(a => a.hash && !document.getElementById(a.hash.slice(1))).length"
+        assert browser.execute_script(dead) == 0
 
 
 def test_every_report_is_rebuilt_from_the_journal(project):
@@ -197,8 +166,9 @@ def test_a_baseline_marks_findings_and_shows_what_changed_on_the_host(project):
     project.matrix("simulated:p.yaml", stays=FAULTY, mended=FAULTY, breaks=FINE, unrun=FAULTY)
     project.run("--history", "last.json")
     project.write("p.yaml", "gpus: 8\ndriver: 580.2")
-    project.matrix("simulated:p.yaml", stays=FAULTY, mended=FINE, breaks=FAULTY)
+    project.matrix("simulated:p.yaml", stays=FAULTY, mended=FAULTY | {"command": ["true"]}, breaks=FAULTY)
     report = project.run("--baseline", "last.json").report
     assert {each["suite"]: each["change"] for each in report["findings"]} == {"stays": "unchanged", "breaks": "new"}
     assert [each["suite"] for each in report["fixed"]] == ["mended"]
+    assert [each["suite"] for each in report["not_checked"]] == ["unrun"]
     assert report["host_changes"] == ["the driver changed from 570.1 to 580.2"]

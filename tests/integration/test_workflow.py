@@ -70,7 +70,7 @@ def runner(project):
     return Runner(project)
 
 
-def test_no_pull_request_reaches_a_self_hosted_runner():
+def test_no_job_of_a_pull_request_asks_for_a_self_hosted_runner():
     for job in EVERY_JOB:
         assert job["runs-on"] == "ubuntu-latest" or job["if"].startswith("github.event_name != 'pull_request' && ")
 
@@ -127,7 +127,7 @@ def test_the_workflows_jobs_in_sequence(project, runner, event):
         "fine": {"command": ["true"], "default": False},
     }
     project.write("matrix.yaml", json.dumps({"suites": suites, "runners": runners}))
-    assert runner.job("simulated").kinds == ["graphics-on-hidden-gpu"]
+    assert runner.job("simulated", event=event).kinds == ["graphics-on-hidden-gpu"]
 
     runner.job("plan")
     rows = json.loads(runner.outputs()["matrix"])["include"]
@@ -149,6 +149,30 @@ def test_the_workflows_jobs_in_sequence(project, runner, event):
     again = runner.job("merge").report
     assert again["problems"] == ["runner two is missing"]
     assert again["findings"][0]["change"] == "unchanged"
+
+
+def test_a_night_with_no_runner_listed_is_thorough_on_the_simulation_and_fails(project, runner):
+    runner.borrow_our_environment()
+    project.write("matrix.yaml", "suites: {s: {command: 'true', gpus: [1], forms: [index]}}")
+    night = runner.job("simulated", event="schedule")
+    assert night.report["runs"][0]["seed"]
+    assert len(night.report["cells"]) > 8
+    assert (project.folder / "gpu-matrix-history.json").exists()
+    runner.job("plan")
+    last = JOBS["plan"]["steps"][-1]
+    assert f"steps.plan.outputs.jobs == '{runner.outputs()['jobs']}'" in last["if"]
+    done = project.shell("bash", "-c", last["run"])
+    assert done.code == 1
+    assert done.out.startswith("::error title=No GPU ran tonight::")
+
+
+def test_a_night_on_which_no_runner_took_its_job_fails_and_names_the_runner(project, runner):
+    runner.borrow_our_environment()
+    project.write("matrix.yaml", "{suites: {s: {command: 'true'}}, runners: [{name: big, labels: gpu}]}")
+    assert JOBS["merge"]["if"].startswith("always()")
+    done = runner.job("merge")
+    assert done.code == 3
+    assert "::error title=gpu-matrix could not test::runner big is missing" in done.out
 
 
 def job_with(container):

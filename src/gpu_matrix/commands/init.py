@@ -23,6 +23,11 @@ NOXFILE = "noxfile.py"
 _TOX_FILES = {"tox.ini": r"\[(tox|testenv)", "tox.toml": "", "pyproject.toml": r"\[tool\.tox", "setup.cfg": r"\[tox:"}
 """What each must hold, since other tools keep their settings in most of them too."""
 _INSTALL_HINT = '# install: [".[test]"]  # an environment of its own'
+_ABOUT_RUNNERS = """\
+  The nightly run fails until matrix.yaml lists a GPU runner, or you set the repository variable
+  GPU_MATRIX_SIMULATED_ONLY to true.
+  A pull request from a fork can edit the workflow, and so reach your self-hosted runners. To keep it off them, choose
+  "Require approval for all external contributors" in the repository's Settings > Actions > General."""
 _CREDENTIALS = re.compile(r"(?:(?<=http://)|(?<=https://))[^/]+@|(?<=://)[^/:]*:[^/]*@")
 """Over HTTP even a bare user name may be a token. Over ssh it is needed."""
 _TEST_SESSION = re.compile(r"(?m)^def (tests?)\(session\b")
@@ -164,6 +169,7 @@ def main(options: InitOptions) -> int:
             next_step = "nox -s gpu-matrix"
         if name == WORKFLOW:
             say(f"  It runs on pull requests, nightly, and on pushes to {branch or 'main or master'}.")
+            say(_ABOUT_RUNNERS)
     source = requirement.partition(" @ ")[2]
     if github_cannot_reach(source):
         say(

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from gpu_matrix.baseline.known import with_entries
+from gpu_matrix.config.known_file import known_file_beside, read_known_file
 from gpu_matrix.config.loading import load
 from gpu_matrix.errors import UsageError
 from gpu_matrix.journal.history import History
@@ -14,8 +16,9 @@ from gpu_matrix.run.cancellation import Cancellation
 
 
 def _apply_known(history: History, file: Path) -> None:
-    """Gives each suite the file's `known` entries in place of those that it ran with. The journal keeps the old."""
+    """Gives each suite today's entries, from this file and the known file. The journal keeps those that it ran with."""
     suites = load(file).matrix.suites
+    accepted = read_known_file(known_file_beside(file))
     names = [policy.group or policy.name for run in history.runs for policy in run.header.suites]
     if names and suites.keys().isdisjoint(names):
         raise UsageError(f"{file} has none of this run's suites ({', '.join(dict.fromkeys(names))})")
@@ -24,7 +27,7 @@ def _apply_known(history: History, file: Path) -> None:
         for policy in run.header.suites:
             suite = suites.get(policy.group or policy.name)
             policies.append(replace(policy, known=suite.known) if suite else policy)
-        run.header = replace(run.header, suites=tuple(policies))
+        run.header = with_entries(replace(run.header, suites=tuple(policies)), accepted)
         if run.outdated:
             history.missing.append("--failed kept some results from before your change. Run it again to renew them.")
 

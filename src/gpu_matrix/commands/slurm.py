@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpu_matrix.commands.merge import join_journals
+from gpu_matrix.config.known_file import known_file_beside, read_known_file
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import ExitCode, UsageError
 from gpu_matrix.journal.redaction import SECRETS
@@ -64,6 +65,7 @@ def _describe_loss(job: SlurmJob) -> str:
 def run_shards(options: RunOptions, cancellation: Cancellation) -> int:
     """Runs each shard as a job, merges their journals into `--out`, and returns the exit code."""
     config = read_config(options)
+    read_known_file(known_file_beside(options.config))  # so that a malformed one takes no allocation
     if options.shard or options.cells:
         raise UsageError("--slurm chooses the shards itself, so it cannot go with --shard or --cell")
     controller = Controller(config.matrix.slurm)

@@ -14,13 +14,22 @@ import yaml
 
 from gpu_matrix.errors import UsageError
 
-MOST_BYTES = 1 << 20
 MOST_DEPTH = 32
-MOST_VALUES = 200_000
 
 Location: TypeAlias = tuple[str | int, ...]
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How large a file may be."""
+
+    most_bytes: int = 1 << 20
+    most_values: int = 200_000
+
+
+USUAL_LIMITS = Limits()
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,7 @@ class Document:
 
     name: str
     root: Node
+    text: str
 
     def data(self) -> Any:
         """Return the whole file as dicts, lists, text and None."""
@@ -74,7 +84,8 @@ def _plain(node: Node) -> Any:
 class _Builder:
     """Builds nodes from the parser's events, checking each limit before the next event is read."""
 
-    def __init__(self, name: str, events: Iterator[Any]) -> None:
+    def __init__(self, name: str, events: Iterator[Any], most_values: int) -> None:
+        self.most_values = most_values
         self.name = name
         self.events = events
         self.anchors: dict[str, Node] = {}
@@ -126,9 +137,9 @@ class _Builder:
             children.append(child)
             size += child.size
             depth = max(depth, child.depth + 1)
-            if size > MOST_VALUES:
+            if size > self.most_values:
                 raise _error(
-                    self.name, line, f"with aliases expanded, this is past the limit of {MOST_VALUES:,} values"
+                    self.name, line, f"with aliases expanded, this is past the limit of {self.most_values:,} values"
                 )
             if depth > MOST_DEPTH:
                 raise _error(
@@ -182,25 +193,25 @@ def _syntax_error(name: str, text: str, error: yaml.YAMLError) -> UsageError:
     return _error(name, line, f"not valid YAML: {problem}")
 
 
-def parse(name: str, raw: bytes) -> Document:
+def parse(name: str, raw: bytes, limits: Limits = USUAL_LIMITS) -> Document:
     """Parse a file's bytes. `name` is what errors call it."""
-    if len(raw) > MOST_BYTES:
-        raise UsageError(f"{name} is past the size limit of {MOST_BYTES >> 20} MiB")
+    if len(raw) > limits.most_bytes:
+        raise UsageError(f"{name} is past the size limit of {limits.most_bytes >> 20} MiB")
     is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError as error:
         raise _error(name, raw[: error.start].count(b"\n") + 1, "this is not UTF-8; save the file as UTF-8") from None
     try:
-        return Document(name, _Builder(name, yaml.parse(text, Loader=_LOADER)).document())
+        return Document(name, _Builder(name, yaml.parse(text, Loader=LOADER), limits.most_values).document(), text)
     except yaml.YAMLError as error:
         raise _syntax_error(name, text, error) from None
 
 
-def read(path: Path) -> Document:
+def read(path: Path, limits: Limits = USUAL_LIMITS) -> Document:
     """Parse a file."""
     try:
         with path.open("rb") as file:
-            return parse(str(path), file.read(MOST_BYTES + 1))
+            return parse(str(path), file.read(limits.most_bytes + 1), limits)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None

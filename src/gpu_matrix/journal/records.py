@@ -42,6 +42,8 @@ class Header:
     """The root of the repository, on GitHub."""
     only_tests: tuple[str, ...] = ()
     """The names that were given with --test."""
+    config_file: str | None = None
+    """What was given with -c."""
 
     @property
     def merged(self) -> bool:
@@ -67,12 +69,19 @@ class End:
 
 @dataclass(frozen=True)
 class EarlierFinding:
+    """Tests that had one kind of fault in the same cells."""
+
     kind: Kind
     suite: str
     tests: tuple[str, ...] = ()
     axis: str | None = None
     rule: Rule | None = None
     runner: str | None = None
+    cells: tuple[str, ...] = ()
+    host: str | None = None
+    """None in the report of an earlier release."""
+    file: str | None = None
+    fact: str | None = None
 
 
 @dataclass(frozen=True)

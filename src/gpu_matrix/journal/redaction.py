@@ -259,6 +259,7 @@ class Secrets:
         """Returns a record as the journal may hold it. Every text in it is covered, at any depth."""
         if isinstance(record, Header):
             for policy in record.suites:
+                self._public.update(entry.test for entry in policy.accepted if entry.test)
                 self._learn_public(policy.name, policy)
         folder = Path(record.folder if isinstance(record, Observation) else "")
         hidden: _Record = self._hide_in(record, "", folder)

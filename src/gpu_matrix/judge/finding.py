@@ -38,6 +38,8 @@ class Finding:
     sessions: list[str] = field(default_factory=list)
     """The nox sessions or tox environments that show it."""
     change: Literal["new", "unchanged"] | None = None
+    new_tests: list[str] = field(default_factory=list)
+    """Those of its tests in which the baseline did not have it."""
 
     @property
     def accepted(self) -> bool:

@@ -105,7 +105,9 @@ class _Suite:
             hung = self._hung.get(_family(cell), [])
             leave_out: list[str] = []
             if (selection := selections.get(_family(cell))) and not cell.follow_up and not cell.hardest:
-                wanted = selection.tests_for(cell).difference(hung)
+                # An accepted test runs where it had failed, or nothing could ever show that it is fixed.
+                accepted = {entry.test for entry in self._ledger.policy.accepted if entry.cell == cell.id}
+                wanted = selection.tests_for(cell).union(filter(accepted.__contains__, self._ledger.tests)) - {*hung}
                 if not wanted and cell.id in self._run.cells:
                     yield Result(cell.id, "not-needed", "no test needs this mask")
                     continue

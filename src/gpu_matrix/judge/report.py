@@ -4,12 +4,12 @@ import functools
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
+from gpu_matrix.config.known_file import Accepted
 from gpu_matrix.errors import ExitCode
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.history import History, Run
 from gpu_matrix.journal.records import EarlierFinding
 from gpu_matrix.journal.results import Result
-from gpu_matrix.judge import baseline
 from gpu_matrix.judge.finding import Finding, Unchecked
 from gpu_matrix.judge.ledger.model import Column, Row, Use
 from gpu_matrix.judge.ledger.status import status_of
@@ -61,12 +61,14 @@ class UncheckedGroup:
     known_reason: str | None
     tests: list[str]
     """Empty for a whole command."""
+    label: str
+    """Its host's, in a report of several."""
 
     @property
     def heading(self) -> str:
         what = f"{counted(len(self.tests), 'test')} went" if self.tests else "its command went"
         known = f" (known: {self.known_reason})" if self.known_reason else ""
-        return f"{self.suite}: {what} unchecked{known}: {self.reason}"
+        return f"{self.label}{': ' if self.label else ''}{self.suite}: {what} unchecked{known}: {self.reason}"
 
 
 @dataclass
@@ -74,6 +76,7 @@ class Section:
     """One run on one host."""
 
     run: Run
+    verdict: Verdict
     label: str
     """Empty unless the report has several hosts."""
     cells: list[CellReport]
@@ -118,17 +121,24 @@ class Report:
     run_problems: list[str] = field(default_factory=list)
     """The reasons for exit code 3 that concern no one test."""
     notes: list[str] = field(default_factory=list)
-    fixed: list[EarlierFinding] = field(default_factory=list)
-    host_changes: list[str] = field(default_factory=list)
     complete: bool = True
     is_part_of_workflow: bool = False
     """It is one runner's, and a merge will speak for them all."""
 
+    # baseline/ fills in the rest.
+    fixed: list[EarlierFinding] = field(default_factory=list)
+    not_checked: list[EarlierFinding] = field(default_factory=list)
+    """The baseline's faults that did not show, and were not checked again where they had."""
+    faults: list[EarlierFinding] = field(default_factory=list)
+    """What a later run is compared with: this one's faults, and those that it did not check."""
+    host_changes: list[str] = field(default_factory=list)
+    prunable: list[Accepted] = field(default_factory=list)
+
     @property
     def findings(self) -> list[tuple[Section, Finding]]:
-        """Those that fail the run come first."""
+        """Those that fail the run come first, and of those the ones that the baseline did not have."""
         pairs = [(section, finding) for section in self.sections for finding in section.findings]
-        return sorted(pairs, key=lambda pair: pair[1].accepted)
+        return sorted(pairs, key=lambda pair: (pair[1].accepted, pair[1].change == "unchanged"))
 
     @property
     def unchecked(self) -> list[UncheckedGroup]:
@@ -136,9 +146,9 @@ class Report:
         groups: dict[object, UncheckedGroup] = {}
         for section in self.sections:
             for each in section.unchecked:
-                suite = f"{section.label}: {each.suite}" if section.label else each.suite
-                key = suite, each.reason, each.known_reason, each.test is None
-                group = groups.setdefault(key, UncheckedGroup(suite, each.reason, each.known_reason, []))
+                key = section.label, each.suite, each.reason, each.known_reason, each.test is None
+                empty = UncheckedGroup(each.suite, each.reason, each.known_reason, [], section.label)
+                group = groups.setdefault(key, empty)
                 group.tests.extend([each.test] if each.test else [])
         return sorted(groups.values(), key=lambda group: bool(group.known_reason))
 
@@ -198,7 +208,7 @@ def _section(run: Run, label: str, verdict: Verdict) -> Section:
         for cell_id in finding.cells:
             findings_in[cell_id].append(finding)
     columns = {column.cell.id: column for suite in verdict.suites.values() for column in suite.ledger.columns}
-    section = Section(run, label, [], [], findings, unchecked, [])
+    section = Section(run, verdict, label, [], [], findings, unchecked, [])
     for cell in run.cells.values():
         record = run.finished.get(cell.id)
         status: Status = "cancelled"
@@ -217,12 +227,9 @@ def _section(run: Run, label: str, verdict: Verdict) -> Section:
     return section
 
 
-def _add_run(report: Report, run: Run, label: str, history: History) -> None:
+def _add_run(report: Report, run: Run, label: str) -> None:
     verdict = judge(run)
     where = f"{label}: " if label else ""
-    if history.baseline:
-        report.fixed += baseline.compare(run, verdict, history.baseline)
-        report.host_changes += [where + change for change in baseline.host_changes(run, history.baseline)]
     report.sections.append(_section(run, label, verdict))
     report.run_problems += [where + problem for problem in verdict.problems]
     report.notes += [where + note for note in verdict.notes]
@@ -253,9 +260,8 @@ def build_report(history: History) -> Report:
     report = Report(run_problems=gaps, complete=not gaps)
     report.is_part_of_workflow = len(runs) == 1 and bool(runs[0].header.runner) and not is_merged
     for run, label in zip(runs, _labels(runs), strict=True):
-        _add_run(report, run, label, history)
+        _add_run(report, run, label)
     if not report.problems and _tested_nothing(report):
         report.run_problems.append("no cell ran, so nothing was tested")
     report.notes = list(dict.fromkeys(report.notes))
-    report.host_changes = list(dict.fromkeys(report.host_changes))
     return report

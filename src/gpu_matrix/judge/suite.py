@@ -62,8 +62,8 @@ def _notes(ledger: Ledger, never_started: Sequence[Result]) -> Iterator[str]:
 def judge_suite(run: Run, policy: SuitePolicy, cells: Sequence[Cell]) -> SuiteVerdict:
     """Returns the verdict on a suite's cells as they stand, with the follow-ups that it still wants."""
     room = policy.follow_ups - sum(map(counts_against_limit, cells))
-    known = KnownEntries(policy.known)
     ledger = read_ledger(run, policy, cells)
+    known = KnownEntries(ledger)
 
     # Placement: was each use on the right GPU?
     uses = mark_uses(ledger)
@@ -77,6 +77,8 @@ def judge_suite(run: Run, policy: SuitePolicy, cells: Sequence[Cell]) -> SuiteVe
         dependence.take_outcomes(alike)
     for series in fact_series(ledger):
         dependence.take(series, advise(ledger, series))
+    for cause in (cause for cause in causes if cause.victims):
+        known.reason_for(cause.kind, cause.victims, rule=cause.rule, site=cause.example.site, seen_in=cause.cells)
     findings = [finding_of_cause(ledger, cause) for cause in causes]
     findings += list(dependence.findings(findings))
     findings.sort(key=lambda finding: RANKS[finding.kind])
@@ -98,7 +100,7 @@ def judge_suite(run: Run, policy: SuitePolicy, cells: Sequence[Cell]) -> SuiteVe
             test or None,
             "; ".join(reasons),
             list(dict.fromkeys(cell for cells_of_reason in reasons.values() for cell in cells_of_reason)),
-            known.reason_for("unchecked", [test]),
+            known.reason_for("unchecked", [test], seen_in=[cell for cells in reasons.values() for cell in cells]),
         )
         for test, reasons in coverage.unchecked.items()
     ]

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from gpu_matrix.baseline.known import with_entries
+from gpu_matrix.config.known_file import known_file_beside, read_known_file
 from gpu_matrix.errors import Cancelled
 from gpu_matrix.options import RunOptions
 from gpu_matrix.pipeline import planning, reporting, running
@@ -18,6 +20,7 @@ def run(options: RunOptions, cancellation: Cancellation) -> int:
     """Runs the suites on this machine, and returns the exit code."""
     caller = take_caller()
     config = planning.load_config(options)
+    accepted = read_known_file(known_file_beside(options.config))
     access = planning.find_host(options, config)
     options = planning.fix_seed(options)
     config = planning.settle_suites(options, config, caller.session)
@@ -25,6 +28,7 @@ def run(options: RunOptions, cancellation: Cancellation) -> int:
     plan = planning.plan_cells(options, config, access)
     planning.check_graphics(access, plan)
     first_record = header.make_header(options, caller, config, access.host, plan, project_fingerprint(config))
+    first_record = with_entries(first_record, accepted)
     planning.announce(options, access, plan)
 
     with folder.claimed(options.out):

@@ -3,6 +3,7 @@
 import contextlib
 from pathlib import Path
 
+from gpu_matrix.baseline import compared_report
 from gpu_matrix.errors import Cancelled, GpuMatrixError, UsageError
 from gpu_matrix.journal.history import History
 from gpu_matrix.journal.records import Baseline
@@ -30,7 +31,7 @@ def judge_and_report(history: History, out: Path, options: Comparing, cancellati
     """Judges a journal, writes every report of it into `out`, and returns the exit code."""
     try:
         with cancellation.immediate():
-            report = build_report(history)
+            report = compared_report(history)
             write_reports(report, out)
             if options.history and report.complete:  # an incomplete run would make tomorrow's findings look new
                 _keep_as_history(report, options.history)
@@ -48,7 +49,7 @@ def _report_cancelled(history: History, out: Path, cancelled: Cancelled, cancell
         history.missing.append(f"{cancelled} before its reports were written")
     try:
         with cancellation.grace():
-            write_reports(build_report(history), out)
+            write_reports(compared_report(history), out)
     except Cancelled:
         reason = f"{cancelled}, with no time to judge. `gpu-matrix report {out}` judges what had finished."
         say(f"gpu-matrix: {reason}", "red", error=True)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from gpu_matrix.config.known_file import Accepted
 from gpu_matrix.config.matrix import Known, Same, Suite
 from gpu_matrix.hosts.model import Host, form_of, mask_numbers, swap_uuid
 from gpu_matrix.vocabulary.terms import FASTEST_FIRST, ORDER, Axes, Form, Kind, Purpose, Tests, Uuid
@@ -94,6 +95,8 @@ class SuitePolicy:
     """What masked cells run, if the suite has a control to learn it from."""
     needs_several_gpus: bool = False
     """No masked cell has only one GPU."""
+    accepted: tuple[Accepted, ...] = ()
+    """Its entries of the known file."""
 
     @staticmethod
     def of(name: str, suite: Suite, host: Host) -> "SuitePolicy":

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from gpu_matrix.baseline.comparison import describe_host
 from gpu_matrix.errors import UsageError
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.records import Baseline
-from gpu_matrix.judge.baseline import describe_host
 from gpu_matrix.judge.finding import Finding, Unchecked
 from gpu_matrix.judge.report import CellReport, Report, Section
 from gpu_matrix.plan.cell import Cell
@@ -86,6 +86,7 @@ def _finding_json(section: Section, finding: Finding) -> dict[str, Any]:
         "sessions",
         "values",
         "change",
+        "new_tests",
     )
     return {name: getattr(finding, name) for name in copied} | {
         "known": finding.known_reason is not None,
@@ -132,12 +133,23 @@ def render(report: Report) -> Iterable[str]:
             "problems": iter(report.problems),
             "notes": iter(report.notes),
             "fixed": map(asdict, report.fixed),
+            "not_checked": map(asdict, report.not_checked),
+            "faults": map(asdict, report.faults),
+            "prunable": (entry.model_dump(exclude_none=True) for entry in report.prunable),
             "host_changes": iter(report.host_changes),
             "runs": iter(hosts),
             "cells": (_row_json(row) for each in sections for row in each.cells),
             "follow_ups": (_row_json(row) for each in sections for row in each.follow_ups),
         }
     )
+
+
+def _faults_in_findings(earlier: dict[str, Any]) -> list[dict[str, Any]]:
+    """An earlier release listed only findings. In a merged report, their cells' ids begin with the runner's name."""
+    return [
+        finding | {"cells": [cell.removeprefix(f"{finding.get('runner')}.") for cell in finding["cells"]]}
+        for finding in earlier["findings"]
+    ]
 
 
 def read_baseline(path: Path) -> tuple[Baseline, dict[str, float]]:
@@ -149,8 +161,11 @@ def read_baseline(path: Path) -> tuple[Baseline, dict[str, float]]:
             raise UsageError(f"{path} has format {earlier['format']}, and this release reads format {FORMAT}")
         hosts = {run["runner"] or "": run["lists"] for run in earlier.get("runs", [])}
         durations = {cell["id"]: float(cell["seconds"]) for cell in earlier["cells"] if cell.get("seconds")}
-        return TypeAdapter(Baseline).validate_python({"findings": earlier["findings"], "hosts": hosts}), durations
+        faults = earlier["faults"] if "faults" in earlier else _faults_in_findings(earlier)
+        return TypeAdapter(Baseline).validate_python({"findings": faults, "hosts": hosts}), durations
     except OSError as error:
         raise UsageError(f"cannot read the baseline {path}: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}:{error.lineno}: the baseline is not a gpu-matrix report.json: {error.msg}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise UsageError(f"the baseline {path} is not a gpu-matrix report.json") from None

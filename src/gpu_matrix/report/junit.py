@@ -49,7 +49,8 @@ def _case_of_cell(row: CellReport) -> _TestCase:
 
 def _cases_of_unchecked(group: UncheckedGroup) -> Iterator[_TestCase]:
     for test in group.tests or ["the command"]:
-        yield _TestCase(f"{group.suite}: {test}", "skipped" if group.known_reason else "error", group.heading)
+        name = ": ".join(filter(None, [group.label, group.suite, test]))
+        yield _TestCase(name, "skipped" if group.known_reason else "error", group.heading)
 
 
 def _case_of_finding(finding: Finding) -> _TestCase:

@@ -70,16 +70,9 @@ def render(report: Report) -> Iterator[str]:
     for group in report.unchecked[:MOST_ROWS]:
         names = "".join(f"  - {_plain(name)}\n" for name in text.at_most(group.tests, MOST_ROWS))
         yield f"- {_plain(group.heading)}\n{names}\n"
-    lists = {
-        "Could not test": report.run_problems,
-        "Fixed": [f"{earlier.kind} in {earlier.suite}" for earlier in report.fixed],
-        "Host changes": report.host_changes,
-        "Notes": report.notes,
-    }
-    for heading, lines in lists.items():
-        if lines:
-            items = "".join(f"- {_plain(line)}\n" for line in lines[:MOST_ROWS])
-            yield f"## {heading}\n\n{items}\n"
+    for heading, lines in text.other_lists(report, MOST_NAMES).items():
+        items = "".join(f"- {_plain(line)}\n" for line in text.at_most(lines, MOST_ROWS))
+        yield f"## {heading}\n\n{items}\n"
     for section in report.sections:
         yield f"## Cells on {_plain(section.label or 'the host')}\n\n{_plain(text.describe_host(section.host))}\n\n"
         yield from _cells(section)

@@ -1,5 +1,7 @@
-"""One self-contained HTML page. It has no script, and its size is bounded however large the run."""
+"""One self-contained HTML page. It names every test with a finding, and its grids and logs are bounded."""
 
+import base64
+import hashlib
 import itertools
 import os
 from collections.abc import Iterator
@@ -11,6 +13,7 @@ import jinja2
 from gpu_matrix.hosts.model import SHORT_UUID_LENGTH, Host
 from gpu_matrix.judge.report import CellReport, Report
 from gpu_matrix.report import text
+from gpu_matrix.report.causes import by_cause
 from gpu_matrix.vocabulary.apis import APIS
 from gpu_matrix.vocabulary.terms import Uuid
 
@@ -19,6 +22,7 @@ MOST_GRID_CELLS = 40
 MOST_GRID_TESTS = 200
 MOST_LOGS = 100
 LOG_TAIL_BYTES = 8000
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ def _log_tails(report: Report, folder: Path) -> dict[str, str]:
 def _template() -> jinja2.Template:
     """Returns the page's template, compiled."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: text.visible(value) if type(value) is str else value,
@@ -104,8 +108,21 @@ def _template() -> jinja2.Template:
 
 def render(report: Report, folder: Path) -> Iterator[str]:
     """Yields the page in pieces."""
+    causes = by_cause(report)
+    unchecked = report.unchecked
+    choices = {
+        "suite": sorted({suite for cause in causes for suite in cause.suites} | {group.suite for group in unchecked}),
+        "kind": sorted({cause.example.kind for cause in causes}),
+        "state": ["new", "known", "unchecked"],
+    }
+    script = (TEMPLATES / "report.js").read_text()
     return _template().generate(
         report=report,
+        causes=causes,
+        unchecked=unchecked,
+        choices=choices,
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         text=text,
         drawing=_drawing,
         test_grid=_test_grid,

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from gpu_matrix.judge.finding import Finding
 from gpu_matrix.judge.report import CellReport, Report, Section
 from gpu_matrix.report import text
+from gpu_matrix.vocabulary.wording import some
 
 MOST_ROWS = 40
 MOST_NAMES = 5
@@ -86,7 +87,12 @@ def print_summary(report: Report, folder: os.PathLike[str]) -> None:
         _print_finding(section, finding)
     say()
     for earlier in report.fixed:
-        say(text.one_line(f"fixed: {earlier.kind} in {earlier.suite}"), "green")
+        say(text.one_line(f"fixed: {text.name_of_earlier(earlier, MOST_NAMES)}"), "green")
+    for earlier in report.not_checked:
+        say(text.one_line(f"not checked: {text.name_of_earlier(earlier, MOST_NAMES)}"), "yellow")
+    if report.prunable:
+        names = some(list(map(text.name_of_entry, report.prunable)), MOST_NAMES)
+        say(text.one_line(f"`{text.accept_command(folder)} --prune` removes what is now fixed: {names}"), "green")
     for change in report.host_changes:
         say(f"host: {change}")
     for note in report.notes:
@@ -97,4 +103,6 @@ def print_summary(report: Report, folder: os.PathLike[str]) -> None:
             say(f"  {text.one_line(name)}")
     for problem in report.run_problems:
         say(f"could not test: {problem}", "yellow")
+    if command := text.how_to_accept(report, folder):
+        say(f"To accept these for now, so that only new ones fail: {command}")
     say(f"{report.headline} Report: {os.path.join(folder, 'report.html')}", "red" if report.exit_code else "green")

@@ -2,11 +2,16 @@
 
 import os
 import re
+import shlex
 from collections import defaultdict
+from collections.abc import Sequence
 
+from gpu_matrix.config.known_file import Accepted
 from gpu_matrix.hosts.model import SHORT_UUID_LENGTH, Host, form_of
+from gpu_matrix.journal.records import EarlierFinding
 from gpu_matrix.judge.finding import Finding
-from gpu_matrix.judge.report import CellReport
+from gpu_matrix.judge.report import CellReport, Report
+from gpu_matrix.options import USUAL_OUT
 from gpu_matrix.vocabulary.kinds import KINDS
 from gpu_matrix.vocabulary.terms import Uuid
 from gpu_matrix.vocabulary.wording import counted, some
@@ -48,8 +53,8 @@ def describe_host(host: Host) -> str:
     return f"real host: {count} ({names}), driver {host.driver}"
 
 
-def title(finding: Finding, label: str = "") -> str:
-    """Returns a finding's heading. `label` names its host in a report of several."""
+def title(finding: Finding, label: str = "", suites: Sequence[str] = ()) -> str:
+    """Returns a finding's heading. `label` names its host in a report of several, and `suites` all that have it."""
     details = []
     if finding.rule:
         details.append(str(finding.rule))
@@ -59,7 +64,7 @@ def title(finding: Finding, label: str = "") -> str:
         details.append(finding.change)
     if finding.accepted:
         details.append("expected" if finding.expected else "known")
-    heading = f"{finding.kind} in {finding.suite}"
+    heading = f"{finding.kind} in {some(suites) or finding.suite}"
     if details:
         heading += f" ({', '.join(details)})"
     return f"{heading} on {label}" if label else heading
@@ -70,11 +75,49 @@ def details(finding: Finding, most_names: int) -> dict[str, str]:
     listed = {
         "where": finding.where,
         "tests": some(finding.tests, most_names),
+        "new in": some(finding.new_tests, most_names) if finding.new_tests != finding.tests else None,
         "cells": some(finding.cells, most_names),
         "known": finding.known_reason,
         "fix": None if finding.accepted and KINDS[finding.kind].evidence == "no-mask" else finding.fix,
     }
     return {heading: value for heading, value in listed.items() if value}
+
+
+def name_of_entry(entry: Accepted) -> str:
+    """Returns what an entry of the known file accepts."""
+    return f"{entry.test or entry.file or entry.fact or entry.command or entry.suite} ({entry.kind})"
+
+
+def name_of_earlier(earlier: EarlierFinding, most_names: int) -> str:
+    """Returns a fault of the baseline in a few words."""
+    name = f"{earlier.kind} in {earlier.suite}" + (f" on {earlier.runner}" if earlier.runner else "")
+    subject = some(earlier.tests, most_names) or earlier.file or earlier.fact
+    return f"{name} ({subject})" if subject else name
+
+
+def other_lists(report: Report, most_names: int) -> dict[str, list[str]]:
+    """Returns, by heading, what a report lists besides its findings and unchecked tests."""
+    lists = {
+        "Could not test": report.run_problems,
+        "Fixed": [name_of_earlier(each, most_names) for each in report.fixed],
+        "Not checked again where it had failed": [name_of_earlier(each, most_names) for each in report.not_checked],
+        "Gone, and to be removed with gpu-matrix accept --prune": list(map(name_of_entry, report.prunable)),
+        "Host changes": report.host_changes,
+        "Notes": report.notes,
+    }
+    return {heading: lines for heading, lines in lists.items() if lines}
+
+
+def how_to_accept(report: Report, folder: os.PathLike[str]) -> str | None:
+    """Returns the command that accepts a failing run, if that would help."""
+    has_new = any(not finding.accepted for _, finding in report.findings)
+    if not report.complete or not (has_new or any(not group.known_reason for group in report.unchecked)):
+        return None
+    return accept_command(folder)
+
+
+def accept_command(folder: os.PathLike[str]) -> str:
+    return "gpu-matrix accept" if folder == USUAL_OUT else f"gpu-matrix accept {shlex.quote(os.fspath(folder))}"
 
 
 def short_mask(mask: str | None) -> str:

@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -202,5 +203,7 @@ def write(folder: Path, name: str, pieces: Iterable[str | bytes]) -> None:
 
 def write_whole(path: Path, pieces: Iterable[str]) -> None:
     """Writes a file that the user has named, in one step."""
-    with _drafted(path, pieces):
-        pass
+    with _drafted(path, pieces) as draft, draft.open("rb") as file:
+        os.fsync(file.fileno())  # or a power cut could leave an empty file in place of the old one
+        if path.exists():
+            shutil.copymode(path, draft)

@@ -56,6 +56,7 @@ def make_header(
         folder=os.path.realpath(config.folder),
         workspace=os.path.realpath(workspace) if workspace else None,
         chosen_cells=bool(options.cells),
+        config_file=str(options.config) if options.config else None,
         only_tests=options.only_tests,
         chosen_tests=bool(options.only_tests) or are_pytest_arguments(options.command),
     )

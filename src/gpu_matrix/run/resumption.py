@@ -24,7 +24,7 @@ _MUST_MATCH = {
     "host": "host",
     "plan": "choice of cells",
     "shard": "shard",
-    "suites": "choice of options",
+    "suites": "choice of options, or gpu-matrix-known.yaml,",
 }
 """Members of the header, and what a user calls them."""
 

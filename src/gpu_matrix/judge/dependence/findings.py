@@ -54,7 +54,10 @@ class Dependence:
         names = [test]
         if test == COMMAND and not series.fact and all(column.uncollected_files for column in series.odd):
             names = list(dict.fromkeys(file for column in series.odd for file in column.uncollected_files))
-        reasons = [self._known.reason_for(advice.diagnosis.kind, [name], axis=advice.diagnosis.axis) for name in names]
+        kind, axis = advice.diagnosis.kind, advice.diagnosis.axis
+        fact = series.fact.fact if series.fact else None
+        cells = [column.origin.cell.id for column in series.odd]
+        reasons = [self._known.reason_for(kind, [name], axis=axis, fact=fact, seen_in=cells) for name in names]
         return None if None in reasons else "; ".join(dict.fromkeys(map(str, reasons)))
 
     def take(self, series: Series, advice: Advice, *, asks: bool = True) -> None:

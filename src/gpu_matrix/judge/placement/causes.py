@@ -81,6 +81,8 @@ class Cause:
     """Tests that made no wrong use themselves, and fail because of this one."""
     suspects: list[str] = field(default_factory=list)
     """Tests that may be victims, which a corrected rerun would tell."""
+    known_tests: set[str] = field(default_factory=set)
+    """Tests that share its fixture or import, and in which it is known although it is new in others."""
 
     @functools.cached_property
     def kind(self) -> Kind:
@@ -96,6 +98,10 @@ class Cause:
     def columns(self) -> list[Column]:
         """The cells that a report names, with the example's first."""
         return list(dict.fromkeys(use.column for use in [self.example, *self.shown]))
+
+    @property
+    def cells(self) -> list[str]:
+        return [column.origin.cell.id for column in self.columns]
 
     @functools.cached_property
     def wrong_in(self) -> set[Column]:
@@ -115,7 +121,8 @@ class Cause:
 
     @property
     def tests(self) -> list[str]:
-        return list(dict.fromkeys([*self.own_tests, *self.victims]))
+        tests = list(dict.fromkeys([*self.own_tests, *self.victims]))
+        return [test for test in tests if test not in self.known_tests] or tests
 
     @functools.cached_property
     def is_everyones(self) -> bool:
@@ -167,6 +174,7 @@ def _merged(parts: Iterable[Cause]) -> dict[Cause, list[Cause]]:
             cause = Cause(part.family, part.library, part.rules, [], [], part.known_reason)
         cause.rules &= part.rules
         cause.library = cause.library or part.library
+        cause.known_tests |= part.known_tests
         cause.wrong += part.wrong
         cause.shown += part.shown
         merged.setdefault(cause, []).append(part)
@@ -190,6 +198,9 @@ def find_causes(uses: Iterable[Use], known: KnownEntries) -> list[Cause]:
         rule = cause.rule
         for part in parts:
             use = part.shown[0]
-            part.known_reason = known.reason_for(kinds[_function_behind(use)], use.tests, rule=rule, site=use.site)
+            reason_for = functools.partial(known.reason_for, kinds[_function_behind(use)], rule=rule, site=use.site)
+            part.known_reason = reason_for(part.own_tests, program=use.program, seen_in=part.cells)
+            if not part.known_reason and use.scope:
+                part.known_tests = {test for test in part.own_tests if reason_for([test])}
             by_reason[part.known_reason].append(part)
     return [cause for parts in by_reason.values() for cause in _merged(parts)]
