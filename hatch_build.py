@@ -69,7 +69,7 @@ def runtime(major: int) -> Part:
 
 def nccl() -> Part:
     """Describe the simulated NCCL. It has a name of its own, because NVIDIA's is loaded behind it."""
-    part = standin("simulated/nccl", "libgpu_matrix_nccl.so", "unsupported.c", "events")
+    part = standin("simulated/nccl", "libnccl_simulated.so", "unsupported.c", "events")
     return replace(part, flags=[*part.flags, "-lm"])
 
 

@@ -19,7 +19,7 @@ EXPORTS = {
     "libgpu_matrix_fallback.so": "__egl_Main",
     "libgpu_matrix_confine.so": "__egl_Main|vkNegotiateLoaderLayerInterfaceVersion",
     "simulated/libcuda.so.1": r"cu[A-Z]\w+|simulated_\w+",
-    "simulated/libgpu_matrix_nccl.so": r"nccl[A-Z]\w+",
+    "simulated/libnccl_simulated.so": r"nccl[A-Z]\w+",
     "simulated/libcudart.so.12": r"((__)?cuda[A-Z]\w+@@)?libcudart\.so\.12",
     "simulated/libcudart.so.13": r"((__)?cuda[A-Z]\w+@@)?libcudart\.so\.13",
     "simulated/libnvidia-ml.so.1": r"nvml[A-Z]\w+",

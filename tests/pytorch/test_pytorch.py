@@ -3,15 +3,16 @@
 TORCH_PYTHON names another Python that has PyTorch and pytest, to try another release.
 """
 
+import importlib.metadata
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from native.test_abi import ABI, differences
+from support import FAULTS
 
 PROGRAMS = Path(__file__).parent / "programs"
 PYTHON = os.environ.get("TORCH_PYTHON", sys.executable)
@@ -53,11 +54,46 @@ def test_nccl_refuses_two_ranks_on_one_gpu(project):
     assert "Duplicate GPU detected : rank 0 and rank 1 both on CUDA device" in done.err
 
 
+def run_suite(project, name):
+    project.write("test_it.py", (PROGRAMS / name).read_text())
+    project.write("kit.py", (FAULTS / "kit.py").read_text())
+    project.matrix("simulated:awkward8", s={"command": [PYTHON, "-m", "pytest", "test_it.py"], "masks": ["5,2"]})
+    return project.run("--follow-ups=0")
+
+
+def test_faults_beside_pytorch_are_flagged(project):
+    done = run_suite(project, "beside_others.py")
+    assert done.statuses == ["passed"], done.log()
+    assert {each["kind"]: each["tests"] for each in done.report["findings"]} == {
+        "graphics-on-hidden-gpu": ["test_it.py::test_renders_on_the_first_egl_device"],
+    }
+    assert done.report["findings"][0]["where"].startswith("kit.py:")
+
+
+def test_what_cannot_run_is_unchecked_and_costs_no_other_test(project):
+    done = run_suite(project, "own_kernels.py")
+    reasons = {each["test"].partition("::")[2]: each["reason"] for each in done.report["unchecked"]}
+    assert set(reasons) == {"test_launch", "test_triton", "test_no_cpu_kernel", "test_graph"}, done.out
+    assert all("this host does not simulate" in reason for reason in reasons.values())
+    assert "aten._masked_scale" in reasons["test_no_cpu_kernel"]
+    assert done.kinds == []
+
+
+def test_expandable_segments_may_be_asked_for_after_the_import(project):
+    code = """if True:
+        import os, torch
+        os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "max_split_size_mb:64,expandable_segments:True"
+        print(torch.ones(3, device="cuda").sum().item(), torch.cuda.memory_stats()["max_split_size"] >> 20)
+    """
+    done = simulated(project, "-c", code)
+    assert (done.out, done.err) == ("3.0 64\n", "")
+
+
+@pytest.mark.skipif(PYTHON != sys.executable, reason="an older NCCL lacks some of them")
 def test_nccls_constants_are_the_real_ones(tmp_path):
-    packages = subprocess.check_output([PYTHON, "-c", "import nvidia; print(*nvidia.__path__)"], text=True)
-    real = Path(packages.strip()) / "nccl" / "include" / "nccl.h"
-    # Of CUDA's headers it needs only one name.
-    wrapper = tmp_path / "real.h"
+    real = next(file for file in importlib.metadata.files("nvidia-nccl-cu13") if file.name == "nccl.h")
+    # CUDA's headers for 16-bit floats are C++, and NCCL's needs nothing from them.
     lines = [line for line in real.read_text().splitlines() if not line.startswith("#include <cuda")]
-    wrapper.write_text("\n".join(["#include <stdint.h>", "typedef void *cudaStream_t;", *lines]))
-    assert differences(ABI / "nccl.h", [wrapper], tmp_path) == []
+    header = tmp_path / "real.h"
+    header.write_text("\n".join(["#include <stdint.h>", "typedef void *cudaStream_t, *cudaEvent_t;", *lines]))
+    assert differences(ABI / "nccl.h", [header], tmp_path) == []

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.bias import causal_lower_right
 from torch.nn.utils.rnn import pack_padded_sequence
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader
@@ -112,6 +113,13 @@ def test_attention(name):
         assert_same(got, wanted, 2e-2 if dtype == torch.float16 else 1e-3)
 
 
+def test_a_causal_mask_that_ends_in_the_last_corner():
+    query, key = torch.randn(1, 2, 4, 16), torch.randn(1, 2, 8, 16)
+    right = F.scaled_dot_product_attention(query, key, key, torch.ones(4, 8, dtype=torch.bool).tril(4))
+    query, key = query.to(GPU).half(), key.to(GPU).half()
+    assert_same(F.scaled_dot_product_attention(query, key, key, causal_lower_right(4, 8)), right, 2e-2)
+
+
 def test_attention_drops_the_same_weights_on_the_way_back():
     """With an identity for its values, the output is the weights."""
     query = torch.randn(1, 1, 16, 16, device=GPU)
@@ -178,6 +186,30 @@ def test_a_checkpoint_repeats_its_dropout():
     dropped = checkpoint(F.dropout, row, use_reentrant=True)
     dropped.sum().backward()
     assert torch.equal(row.grad, dropped)
+
+
+def test_the_gpu_as_the_default_for_new_tensors():
+    torch.set_default_tensor_type(torch.cuda.FloatTensor)
+    try:
+        query = torch.full((1, 1, 8, 8), 3.0) % 2
+        attended = F.scaled_dot_product_attention(query, query, query, query * 0 + torch.ones(0).sum())
+    finally:
+        torch.set_default_tensor_type(torch.FloatTensor)
+    assert_same(attended.to(GPU), torch.ones(1, 1, 8, 8))
+
+
+def test_an_operator_that_resizes_its_arguments():
+    def observe(device):
+        low, high, scale = (torch.ones(size, device=device) for size in (0, 0, 1))
+        on, zero_point = (
+            torch.ones(1, dtype=torch.int64, device=device),
+            torch.zeros(1, dtype=torch.int32, device=device),
+        )
+        rows = torch.arange(12.0, device=device).reshape(3, 4)
+        torch.fused_moving_avg_obs_fake_quant(rows, on, on, low, high, scale, zero_point, 0.1, 0, 255, 0, True)
+        return scale
+
+    assert_same(observe(GPU), observe("cpu"))
 
 
 def test_function_transforms():

@@ -42,7 +42,7 @@ class _Attention:
         if self.bias is not None:
             scores += self.bias
         if self.is_causal:
-            scores.masked_fill_(torch.ones(scores.shape[-2:], dtype=torch.bool).triu_(1), -torch.inf)
+            scores.masked_fill_(scores.new_ones(scores.shape[-2:], dtype=torch.bool).triu_(1), -torch.inf)
         return scores
 
     def _kept(self, weights: Tensor) -> Tensor | float:
@@ -101,7 +101,7 @@ def _attention_of(given: dict[str, Any], seed: Tensor) -> _Attention:
 
 
 def _efficient(given: dict[str, Any]) -> tuple[Any, ...]:
-    seed = torch.tensor(next_seed() if given.get("dropout_p") else 0)
+    seed = torch.tensor(next_seed() if given.get("dropout_p") else 0, device="cpu")
     return *_attention_of(given, seed).forward(), seed, torch.zeros_like(seed)
 
 
@@ -126,7 +126,8 @@ def _aligned_as_flash(given: dict[str, Any]) -> dict[str, Any]:
     queries, keys = given["query"].size(2), given["key"].size(2)
     if not given.get("is_causal") or queries == keys:
         return given
-    return {**given, "is_causal": False, "attn_bias": torch.full((queries, keys), -torch.inf).triu_(keys - queries + 1)}
+    bias = torch.full((queries, keys), -torch.inf, device="cpu").triu_(keys - queries + 1)
+    return {**given, "is_causal": False, "attn_bias": bias}
 
 
 SUBSTITUTES: dict[str, Callable[[dict[str, Any]], Any]] = {

@@ -14,7 +14,7 @@ from torch._C._dynamo.eval_frame import set_eval_frame
 
 from .cpu_kernels import written_parameters
 from .devices import common_device, tensors_in
-from .memory import copy_to_gpu, is_plain, on_host, write_back
+from .memory import copy_to_gpu, is_plain, on_host, show_the_witness, write_back
 
 _LAYERS_ABOVE = functools.reduce(
     DispatchKeySet.add,
@@ -35,10 +35,10 @@ def enter(kernel: Callable[..., Any], /, *positional: Any, **keywords: Any) -> A
 
 def copy(target: Tensor, source: Any, non_blocking: bool = False) -> Tensor:
     """The kernel of `copy_`, which alone may be given any two devices."""
-    with torch.cuda.device((target if target.is_cuda else source).device.index):
-        if isinstance(source, Tensor) and source.is_cuda:
-            source = on_host(source)
-        (on_host(target) if target.is_cuda else target).copy_(source)
+    if not isinstance(source, Tensor):
+        return target.fill_(source)
+    show_the_witness(target, source)
+    (on_host(target) if target.is_cuda else target).copy_(on_host(source) if source.is_cuda else source)
     return target
 
 
@@ -46,7 +46,8 @@ class _Call:
     """The tensors of one call, as the program has them and as the CPU gets them."""
 
     def __init__(self) -> None:
-        self.devices: set[torch.device] = set()
+        self.devices: dict[torch.device, Tensor] = {}
+        """The devices that it is given tensors of, each with one of them."""
         self.written: dict[int, Tensor] = {}
         """The program's tensors that the call changes, by the id of what the CPU gets for each."""
         self.copies: list[Tensor] = []
@@ -54,17 +55,17 @@ class _Call:
 
     def lower(self, value: Any) -> Any:
         if isinstance(value, Tensor):
-            self.devices.add(value.device)
+            self.devices[value.device] = value
             return on_host(value) if value.is_cuda else value
         return [self.lower(each) for each in value] if isinstance(value, list) else value
 
-    def lower_written(self, value: Any, is_result: bool) -> Any:
+    def lower_written(self, value: Any, in_place: bool) -> Any:
         if isinstance(value, list):
-            return [self.lower_written(each, is_result) for each in value]
+            return [self.lower_written(each, in_place) for each in value]
         if value is None:
             return None
         lowered = self.lower(value)
-        if value.is_cuda and (is_result or value.numel() == 0 or not is_plain(value)):
+        if value.is_cuda and not (in_place and is_plain(value)):
             lowered = lowered.clone()  # the kernel may resize it, and an alias cannot grow
             self.copies.append(lowered)
         self.written[id(lowered)] = value
@@ -101,7 +102,7 @@ class Kernel:
         lowered = given.copy()
         for name in self._with_tensors:
             if name in given and name in self._written:
-                lowered[name] = call.lower_written(given[name], is_result=name in keywords)
+                lowered[name] = call.lower_written(given[name], in_place=self._name.endswith("_"))
             elif name in given:
                 lowered[name] = call.lower(given[name])
         if len(call.devices) == 1:
@@ -116,7 +117,9 @@ class Kernel:
             device = common_device(self._name, given, self._written)
 
         self._restore_tensors(lowered)
-        with torch.cuda.device(device.index):  # as around a launch. It shows the witness which GPU a test uses
+        if device in call.devices:
+            show_the_witness(call.devices[device], call.devices[device])
+        with torch.cuda.device(device.index):  # as around a launch
             results = self._compute(lowered)
             for each in call.copies:
                 write_back(call.written[id(each)], each)
@@ -129,4 +132,4 @@ class Kernel:
         for name in self._tensors_only:
             if not isinstance(lowered[name], Tensor) and isinstance(lowered[name], Number):
                 tensor = next(each for value in lowered.values() for each in tensors_in(value))
-                lowered[name] = torch.tensor(lowered[name], dtype=torch.result_type(tensor, lowered[name]))
+                lowered[name] = tensor.new_tensor(lowered[name], dtype=torch.result_type(tensor, lowered[name]))

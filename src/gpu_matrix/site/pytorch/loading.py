@@ -22,9 +22,9 @@ def _advise(text: str) -> None:
     record("advice", text=text)
 
 
-def _load_stand_in(name: str) -> None:
-    """PyTorch names the folder of NVIDIA's libraries, so the loader prefers ours only if it is loaded already."""
-    ctypes.CDLL(os.path.normpath(os.path.join(_STAND_INS, name)), mode=ctypes.RTLD_GLOBAL)
+def load_stand_in(name: str, mode: int = ctypes.RTLD_LOCAL) -> ctypes.PyDLL:
+    """Returns one of the simulated host's libraries."""
+    return ctypes.PyDLL(os.path.normpath(os.path.join(_STAND_INS, name)), mode)
 
 
 def load_torch(torch: Any, load: Callable[[Any], None]) -> None:
@@ -51,9 +51,12 @@ def load_torch(torch: Any, load: Callable[[Any], None]) -> None:
             f"{NEWEST_TRIED[0]}.{NEWEST_TRIED[1]}, or use --host decoy or real."
         )
 
-    _load_stand_in(f"libcudart.so.{cuda_major}")
-    _load_stand_in("libgpu_matrix_nccl.so")
+    # PyTorch names the folders of NVIDIA's libraries, so the loader prefers ours only if they are there already.
+    load_stand_in(f"libcudart.so.{cuda_major}", ctypes.RTLD_GLOBAL)
+    load_stand_in("libnccl_simulated.so", ctypes.RTLD_GLOBAL)
     load(torch)
+    from .features import avoid_what_is_not_simulated
     from .registration import replace_cuda_kernels
 
     replace_cuda_kernels()
+    avoid_what_is_not_simulated()

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import ctypes
 import functools
+from ctypes import c_int, c_size_t, c_void_p
 from typing import Any
 
 import torch
 from torch import Tensor, is_inference_mode_enabled, strided
 
-_bytes_at = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(("simulated_bytes_at", ctypes.CDLL("libcuda.so.1")))
+from .loading import load_stand_in
+
+_driver = load_stand_in("libcuda.so.1")
+_bytes_at = ctypes.PYFUNCTYPE(c_void_p, c_void_p)(("simulated_bytes_at", _driver))
+_copy = ctypes.PYFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t)(("cuMemcpy", _driver))
 _AnyBytes = ctypes.c_char * 2**46
 
 # Making an alias takes longer than a small kernel does, and the allocator gives out the same addresses again and
@@ -54,12 +59,18 @@ def _without_memory(tensor: Tensor) -> Tensor:
     """Such a tensor is empty, or one of autograd's zeros, unless its storage has been freed."""
     if tensor.numel() and not tensor._is_zerotensor():
         raise RuntimeError("The tensor has a non-zero number of elements, but its data is not allocated yet.")
-    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype).zero_()
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="cpu").zero_()
 
 
 def on_host(tensor: Tensor) -> Tensor:
     """Returns what the CPU can use for a CUDA tensor. Only a plain one is not copied."""
     return _alias(tensor) if is_plain(tensor) else tensor.cpu()
+
+
+def show_the_witness(target: Tensor, source: Tensor) -> None:
+    """Copies no bytes. With no launch to see, the witness learns from this on which GPUs the running test works."""
+    if is_plain(target) and is_plain(source):
+        _copy(target.data_ptr(), source.data_ptr(), 0)
 
 
 def copy_to_gpu(tensor: Tensor, device: torch.device) -> Tensor:

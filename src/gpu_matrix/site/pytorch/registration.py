@@ -100,4 +100,3 @@ def replace_cuda_kernels() -> None:
                 _register(name, key, functools.partial(recurrent.run_layer, name))
 
     after_import("torch._dynamo", lambda dynamo: dynamo.eval_frame.skip_code(enter.__code__))
-    torch._C._jit_override_can_fuse_on_gpu(False)  # TorchScript would write kernels of its own for a busy function
