@@ -52,6 +52,8 @@ def _reasons(row: Row) -> list[str]:
         return [_why_never_reached(row)]
     if row.state == "set-aside":
         return ["it needs tests that were left out. Give the suite `tests: all`"]
+    if row.is_beyond_the_decoys:
+        return []
     return [gap.reason for gap in row.gaps if gap.status != "not-covered"]
 
 
@@ -60,8 +62,10 @@ def _rest_of(ledger: Ledger, alike: list[Column], owed: list[Row]) -> list[Reque
     first, last = alike[0], alike[-1]
     rests = [column for column in alike if column.cell.purpose == "rest"]
     wanted = {row.test for row in owed if row.state == "never-reached"}
-    if not rests:
-        wanted |= {row.test for row in owed if row.gaps and all(gap.is_inherited for gap in row.gaps)}
+    for row in owed:  # one that came after another's gap gets a second try without it
+        tries = sum(column.row(row.test).state == "ran" for column in alike if column.cell.purpose != "whole")
+        if tries == 1 and row.gaps and all(gap.is_inherited for gap in row.gaps):
+            wanted.add(row.test)
     has_come_further = any(row.outcome for row in last.rows.values() if row.test != COMMAND)
     is_worth_trying = has_come_further and not last.out_of_time if rests else len(first.rows) > 1
     if not wanted or not is_worth_trying or len(rests) >= ledger.policy.follow_ups:
@@ -117,7 +121,7 @@ class _NeverMasked:
         if test in self._coverage.unchecked:
             return
         if not any(row.is_checked for row in masked) and (limited := [row for row in masked if row.gaps]):
-            self._coverage.add(test, limited[0].gaps[0].reason, [row.column for row in limited])
+            self._coverage.add(test, "; ".join(gap.reason for gap in limited[0].gaps), [row.column for row in limited])
         elif any(row.column.is_planned for row in checked):
             self._check_work(test, unmasked, checked)
         elif test != COMMAND or not self._ledger.tests:

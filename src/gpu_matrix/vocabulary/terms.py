@@ -39,7 +39,7 @@ Purpose: TypeAlias = Literal["planned", "rest", "whole", "repeat", "neighbour", 
 """Why a cell runs. A follow-up runs the rest or the whole of its parent, repeats it, or changes one thing about it."""
 Rule: TypeAlias = Literal["fixed-index", "mask-number-as-index", "ordinal-as-index"]
 Failure: TypeAlias = Literal["failed", "crashed", "timed-out"]
-Shortfall: TypeAlias = Literal["unsupported", "not-exercised", "not-covered"]
+Shortfall: TypeAlias = Literal["not-covered", "unsupported", "not-exercised"]
 Status: TypeAlias = Literal["passed", Failure, Shortfall, "cancelled", "not-needed"]
 """A cell that no test needs is never started, and reports leave it out."""
 

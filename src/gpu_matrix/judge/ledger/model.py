@@ -134,6 +134,10 @@ class Row:
         return self.state == "ran" and not self.gaps
 
     @property
+    def is_beyond_the_decoys(self) -> bool:
+        return any(gap.status == "not-covered" and gap.explains_failure for gap in self.gaps)
+
+    @property
     def scopes(self) -> tuple[str, ...]:
         """What it shares with other tests."""
         return (*self.fixtures, import_scope(self.test))

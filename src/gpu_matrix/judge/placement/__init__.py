@@ -5,17 +5,12 @@ from gpu_matrix.judge.placement.contexts import mark_contexts, processes_of
 from gpu_matrix.judge.placement.nvml import mark_reads
 
 
-def _is_beyond_the_decoys(use: Use) -> bool:
-    gaps = use.column.row(use.test or COMMAND).gaps
-    return any(gap.status == "not-covered" and gap.explains_failure for gap in gaps)
-
-
 def mark_uses(ledger: Ledger) -> list[Use]:
     """Gives each wrong use its fault. Returns the uses that are evidence, right and wrong."""
     processes = {column: processes_of(column) for column in ledger.columns}
     uses = [use for each in processes.values() for process in each for use in mark_contexts(ledger, process)]
     mark_reads(processes)
     for use in uses:
-        if use.fault and _is_beyond_the_decoys(use):
+        if use.fault and use.column.row(use.test or COMMAND).is_beyond_the_decoys:
             use.fault, use.excuse = None, "decoy-limit"
     return [use for use in uses if not use.excuse]
