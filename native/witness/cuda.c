@@ -6,6 +6,7 @@
 #include "text.h"
 #include "touch.h"
 #include "watchers.h"
+#include "work.h"
 
 typedef struct {
     const char *name;
@@ -46,6 +47,7 @@ static void on_init(Call *call) {
 }
 
 void record_cuda_context(const Call *call, int ordinal, const unsigned char uuid[UUID_BYTES]) {
+    note_context(ordinal, uuid);
     Event event;
     if (!event_begin(&event, "cuda")) return;
     event_uuid(&event, uuid);
@@ -84,7 +86,7 @@ static void *with_events(const Binding *binding) {
     for (size_t n = 0; n < COUNT(context_calls); n++)
         if (equal(binding->name, context_calls[n].name))
             return intercept((Hook){binding->real, on_context, &context_calls[n], binding->to});
-    return binding->real;
+    return watch_work(binding);
 }
 
 /* Such a call leads to NVIDIA's private interfaces, and is left alone. */

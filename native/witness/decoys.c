@@ -4,6 +4,7 @@
 #include "cuda.h"
 #include "decoy/bridge.h"
 #include "events/event.h"
+#include "ownership.h"
 #include "profilers.h"
 #include "text.h"
 
@@ -53,7 +54,7 @@ static void *hand_over_looked_up(Function function) {
 static void do_nothing(UNUSED Call *call) {}
 
 static Handler load_decoys(void) {
-    static const WitnessServices services = {hand_over_looked_up, make_call, record_cuda_context};
+    static const WitnessServices services = {hand_over_looked_up, make_call, record_cuda_context, take_answers_from};
     Library library = load_decoy_library();
     Handler (*connect)(const WitnessServices *) = library ? address_in(library, "gpu_matrix_decoy_connect") : NULL;
     if (connect) return connect(&services);

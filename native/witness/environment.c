@@ -5,6 +5,7 @@
 #include "text.h"
 #include "touch.h"
 #include "watchers.h"
+#include "work.h"
 
 /* Takes a name, or putenv's NAME=VALUE. */
 static bool names(const char *argument, const char *variable) {
@@ -19,6 +20,7 @@ static void change(Call *call, bool changes_mask) {
     bool has_changed = (int)make_call(call) == 0;
     unlock_environment(has_locked);
     forget_touches();
+    forget_work();
     if (!has_changed || !changes_mask) return;
     note_touch(TOUCH_MASK);
     Event event;

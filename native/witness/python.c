@@ -205,12 +205,20 @@ void finish_with_stack(Event *event, const Call *call) {
 }
 
 /* A call that fails raises an exception, and a pending call would run only after that had unwound the stack. */
-void finish_with_stack_of_file_call(Event *event, const Call *call) {
-    if (!is_called_by_interpreter(call)) {
+static void finish_with_stack_at_once(Event *event, const Call *call, bool is_safe) {
+    if (!is_safe) {
         finish_with_stack(event, call);
     } else if (event_is_new(event)) {
         if (!on_main_thread()) event_number(event, "thread", thread_id());
         event_write(event);
         record_stack_of_thread();
     }
+}
+
+void finish_with_stack_of_file_call(Event *event, const Call *call) {
+    finish_with_stack_at_once(event, call, is_called_by_interpreter(call));
+}
+
+void finish_with_stack_of_failing_call(Event *event, const Call *call) {
+    finish_with_stack_at_once(event, call, is_python() && python.is_initialized() && can_read_thread(call));
 }

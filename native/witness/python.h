@@ -16,3 +16,4 @@ bool is_python_seeking_gpus(const Call *);
 /* Finishes the event of a call. If it was new, a `stack` event follows it where that is safe. */
 void finish_with_stack(Event *, const Call *);
 void finish_with_stack_of_file_call(Event *, const Call *);
+void finish_with_stack_of_failing_call(Event *, const Call *);

@@ -1,4 +1,4 @@
-"""The pytest plugin: `--gpu-matrix`, the `gpus` mark and the `gl_context` fixture.
+"""The pytest plugin: `--gpu-matrix`, the `gpus` mark, and the `gl_context` and `gpu_ordinal` fixtures.
 
 pytest loads it at every start, so it imports little, and only the standard library.
 """
@@ -16,6 +16,7 @@ from gpu_matrix.errors import GpuMatrixError
 from gpu_matrix.fixes.alignment import NoSuchDevice, egl_index, visible_gpus
 from gpu_matrix.run.front_ends import OPTIONS, in_a_cell, run_arguments
 from gpu_matrix.site.marks import GPUS, gpus_needed
+from gpu_matrix.site.variables import ORDINAL, SCOPE
 from gpu_matrix.vocabulary.terms import MASK, ORDER
 
 FLAG = "--gpu-matrix"
@@ -119,3 +120,12 @@ def gl_context(request: pytest.FixtureRequest) -> Iterator[Any]:
         pytest.fail(str(answer), pytrace=False)
     with headless_window(answer) as window:
         yield window
+
+
+@pytest.fixture(scope="session")
+def gpu_ordinal() -> int:
+    """The CUDA ordinal on which a test is to compute and render: the highest in a masked cell, or else 0."""
+    from gpu_matrix.site.events import record
+
+    record("ordinal", scope=os.environ.get(SCOPE))
+    return int(os.environ.get(ORDINAL, "0"))

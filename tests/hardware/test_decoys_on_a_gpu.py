@@ -96,7 +96,7 @@ def test_a_lightning_job_passes(project):
     ],
 )
 def test_a_fault_in_a_rank_is_flagged(project, fault, kind):
-    done = run(project, *TORCHRUN, PROGRAMS / "ddp_rank.py", fault, max_cuda_contexts=1)
+    done = run(project, *TORCHRUN, PROGRAMS / "ddp_rank.py", fault)
     assert done.kinds == [kind], done.out + done.log()
 
 
@@ -171,3 +171,20 @@ def test_the_shipped_interop_suite_passes_on_both_ordinals_of_a_reversed_mask(pr
     done = project.run()
     assert_passes(done)
     assert {("cuda", 2), ("graphics", 2), ("cuda", 5), ("graphics", 5)} <= set(done.contexts)
+
+
+@pytest.mark.parametrize("allocator", ["backend:native", "backend:cudaMallocAsync", "expandable_segments:True"])
+def test_each_launch_on_the_wrong_device_is_flagged_at_its_line(project, allocator):
+    build = ["nvcc", "-arch=native", "-cudart=shared", "-shared", "-Xcompiler=-fPIC"]
+    assert project.shell(*build, PROGRAMS / "scale.cu", "-o", "scale.so").code == 0
+    source = (PROGRAMS / "launches.py").read_text()
+    project.tests(source, "decoy", masks=["5,2"], follow_ups=0, env={"PYTORCH_CUDA_ALLOC_CONF": allocator})
+    done = project.run()
+    findings = {test: finding for finding in done.report["findings"] for test in finding["tests"]}
+    calls = {"triton": "triple[", "pointer": "by_pointer", "structure": "by_structure", "stream": "cuda_stream"}
+    expected = {f"test_it.py::test_{name}[wrong]": "wrong-current-device" for name in calls}
+    expected["test_it.py::test_ordinal[wrong]"] = "ordinal-ignored"
+    assert {test: finding["kind"] for test, finding in findings.items()} == expected, done.out + done.log()
+    for name, call in calls.items():
+        line = int(findings[f"test_it.py::test_{name}[wrong]"]["site"].rpartition(":")[2])
+        assert call in source.splitlines()[line - 1]

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "current.h"
 #include "device_properties.h"
 #include "edges.h"
+#include "owners.h"
 #include "primary.h"
 #include "visible.h"
 
@@ -52,6 +54,8 @@ static void translate_access_list(Request *request, Word *arguments, Copy *copy)
     CUmemAccessDesc *of_true_device = NULL;
     for (size_t n = 0; n < length; n++) {
         CUmemAccessDesc entry = list[n];
+        if (entry.location.type == CU_MEM_LOCATION_TYPE_DEVICE && entry.flags && gpu_at(entry.location.id))
+            note_access(entry.location.id, owner_of(request->call->arguments[0], current_ordinal()));
         translate_location(request, &entry.location);
         bool is_true_device = entry.location.type == CU_MEM_LOCATION_TYPE_DEVICE && entry.location.id == TRUE_DEVICE;
         if (is_true_device && of_true_device) {

@@ -1,5 +1,6 @@
 #include "callers.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -63,6 +64,13 @@ static char *wrapped_folder;
 
 const char *short_name(Library library) {
     return *library->l_name ? file_name(library->l_name) : program_invocation_short_name;
+}
+
+Library calling_library(const Call *call) {
+    Dl_info found;
+    Library library = NULL;
+    dladdr1(call->caller, &found, (void **)&library, RTLD_DL_LINKMAP);
+    return library ? library : call->hook->library;
 }
 
 static bool lies_within(size_t file_size, size_t offset, size_t size) {

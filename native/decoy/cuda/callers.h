@@ -1,7 +1,7 @@
 /* Decides which libraries are shown the decoys. NVIDIA's runtime checks the driver's list against private tables, so
  * it must see the true device, and so must the rest of any library that it is linked into. */
 #pragma once
-#include "audit/symbols.h"
+#include "audit/intercept.h"
 
 typedef enum {
     SEES_DECOYS,
@@ -20,3 +20,6 @@ View view_by_name(Library);
 void note_wrapped_runtimes(const char *folder);
 
 const char *short_name(Library);
+
+/* The library that bound a call can be a go-between, since profilers and overlays put a dlsym of their own first. */
+Library calling_library(const Call *);

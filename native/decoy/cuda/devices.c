@@ -8,6 +8,7 @@
 #include "device_properties.h"
 #include "edges.h"
 #include "handlers.h"
+#include "owners.h"
 #include "visible.h"
 
 enum { BUS_ID_TEXT = sizeof "00000000:00:00.0" };
@@ -127,6 +128,7 @@ void deny_peer(Request *request) {
 
 void enable_peer(Request *request) {
     if (request->ordinal == NO_ORDINAL || request->ordinal == current_ordinal()) return;
+    note_access(current_ordinal(), request->ordinal);
     report_limit(PEER_ACCESS, request->name);
     answer(request, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
 }

@@ -1,4 +1,5 @@
 /* Takes each call from the witness to its handler. */
+#include "answers.h"
 #include "arguments.h"
 #include "callers.h"
 #include "edges.h"
@@ -52,5 +53,7 @@ static void decline(UNUSED Call *call) {}
 
 EXPORT Handler gpu_matrix_decoy_connect(const WitnessServices *services) {
     witness = services;
-    return topology()->real_slot == NO_GPU ? decline : serve;
+    if (topology()->real_slot == NO_GPU) return decline;
+    witness->take_answers_from(&answers);
+    return serve;
 }

@@ -25,8 +25,9 @@ bool get_device_again(Call *);
 
 /* objects.c */
 Serve allocate, allocate_rows, allocate_on_stream, allocate_from_pool, create_at_location, map_allocation;
-Serve describe_mappable, get_pointer_attribute, get_pointer_attributes, describe_pointer, create_stream, inherit_owner;
+Serve describe_mappable, get_pointer_attribute, get_pointer_attributes, describe_pointer, create_handle, inherit_owner;
 Serve get_stream_context, get_stream_device, get_device_object, get_execution_context_device;
+Serve forget_object, forget_mapping;
 
 /* nccl.c */
 Serve join_nccl, join_nccl_with_all;

@@ -1,4 +1,4 @@
-/* Memory and streams: noting whose each is when it is made, and saying so when the program asks. */
+/* Memory, streams and events: noting whose each is when it is made, and saying so when the program asks. */
 #include "abi/cuda.h"
 #include "abi/cuda_runtime.h"
 #include "current.h"
@@ -87,10 +87,14 @@ void describe_pointer(Request *request) {
         attributes->device = ordinal_of_object(request->call->arguments[1]);
 }
 
-void create_stream(Request *request) {
-    Word stream = create(request);
-    note_handle((void *)stream, likeliest_ordinal());
+void create_handle(Request *request) {
+    Word handle = create(request);
+    note_handle((void *)handle, likeliest_ordinal());
 }
+
+void forget_object(Request *request) { forget_owner(request->call->arguments[0], 1); }
+
+void forget_mapping(Request *request) { forget_owner(request->call->arguments[0], request->call->arguments[1]); }
 
 /* The new object is made from the one in the second argument. */
 void inherit_owner(Request *request) {

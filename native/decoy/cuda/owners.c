@@ -5,6 +5,7 @@
 
 #include "events/event.h"
 #include "lock.h"
+#include "topology.h"
 
 typedef struct {
     Word start;
@@ -14,6 +15,7 @@ typedef struct {
 } Range;
 
 static void *ranges; /* a tree in which no two overlap */
+static bool access_asked_for[MOST_GPUS][MOST_GPUS];
 
 static int compare(const void *left, const void *right) {
     const Range *one = left;
@@ -27,13 +29,22 @@ static Range *overlapping(const Range *range) {
     return found ? *found : NULL;
 }
 
-static bool insert(Range *range) {
-    HOLD_LOCK();
+static void remove_overlapping(const Range *range) {
     for (Range *stale = overlapping(range); stale; stale = overlapping(range)) {
         tdelete(stale, &ranges, compare);
         free(stale);
     }
+}
+
+static bool insert(Range *range) {
+    HOLD_LOCK();
+    remove_overlapping(range);
     return tsearch(range, &ranges, compare) != NULL;
+}
+
+void forget_owner(Word start, size_t bytes) {
+    HOLD_LOCK();
+    if (bytes) remove_overlapping(&(Range){.start = start, .end = start + bytes});
 }
 
 static void note(Range noted) {
@@ -62,3 +73,9 @@ void add_owner(const void *handle, int ordinal) {
 }
 
 bool has_several_owners(Word handle) { return range_at(handle, 0).has_several_owners; }
+
+void note_access(int ordinal, int owner) {
+    __atomic_store_n(&access_asked_for[ordinal][owner], true, __ATOMIC_RELAXED);
+}
+
+bool has_access(int ordinal, int owner) { return __atomic_load_n(&access_asked_for[ordinal][owner], __ATOMIC_RELAXED); }

@@ -6,7 +6,7 @@
 #include "decoy/bridge.h"
 #include "text.h"
 
-enum { TRUE_DEVICE = 0, NO_ORDINAL = -1 };
+enum { TRUE_DEVICE = 0 };
 
 /* One call by the program. Its arguments are already in the true device's terms. */
 typedef struct {

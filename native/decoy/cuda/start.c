@@ -31,15 +31,6 @@ void start(Request *request) {
         report_limit(STATIC_RUNTIME, short_name(caller));
 }
 
-/* The library that bound the look-up can be a go-between, since profilers and overlays put a dlsym of their own first.
- */
-static Library calling_library(const Call *call) {
-    Dl_info found;
-    Library library = NULL;
-    dladdr1(call->caller, &found, (void **)&library, RTLD_DL_LINKMAP);
-    return library ? library : call->hook->library;
-}
-
 /* What is looked up inside another call is kept for later ones, so only the caller's own view counts here. */
 static void look_up_in_version(Request *request, int version) {
     const char *name = pointer_at(request, 0);

@@ -147,6 +147,8 @@ enum {
     CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST = 4,
     CU_GRAPHICS_REGISTER_FLAGS_TEXTURE_GATHER = 8,
     CU_IPC_HANDLE_SIZE = 64,
+    CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT = 1,
+    CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT = 2,
     CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT = 4,
     CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH = 3,
     CU_LIMIT_MALLOC_HEAP_SIZE = 2,
@@ -223,6 +225,18 @@ typedef struct {
     size_t WidthInBytes;
     size_t Height;
 } CUDA_MEMCPY2D;
+
+typedef struct {
+    unsigned gridDimX;
+    unsigned gridDimY;
+    unsigned gridDimZ;
+    unsigned blockDimX;
+    unsigned blockDimY;
+    unsigned blockDimZ;
+    unsigned sharedMemBytes;
+    void *hStream;
+    char rest[];
+} CUlaunchConfig;
 
 typedef struct {
     int type;

@@ -93,6 +93,11 @@ Word make_call(Call *call) {
     return call->result;
 }
 
+Word argument_at(const Call *call, int position) {
+    if (position < REGISTER_ARGUMENTS) return call->arguments[position];
+    return call->arguments[STACKED / sizeof(Word) + (size_t)(position - REGISTER_ARGUMENTS)];
+}
+
 void *run_handler(size_t stub, Word *registers, const void *caller) {
     Call call = {.hook = &hooks[stub], .caller = caller, .arguments = registers};
     call.hook->handler(&call);

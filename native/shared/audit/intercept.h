@@ -39,6 +39,9 @@ void *intercept_binding(const Binding *, Handler);
 /* Calls the real function now, and returns its result. It must take at most six integers or pointers. */
 Word make_call(Call *);
 
+/* Returns any integer or pointer argument. Past the sixth, no other handler may have made this call. */
+Word argument_at(const Call *, int position);
+
 /* Lets a hook's calls go straight to the real function, until close_shortcuts. */
 void open_shortcut(const Hook *);
 void close_shortcuts(void);

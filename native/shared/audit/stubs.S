@@ -30,7 +30,6 @@ stubs:
 #if defined(__x86_64__)
 
 #define VECTORS 64
-#define FRAME 200
 
 enter:
     lea shortcuts(%rip), %r10
@@ -79,9 +78,7 @@ answered:
 
 #else
 
-#define INTEGERS 16
 #define VECTORS 96
-#define FRAME 224
 
 enter:
     adrp x16, shortcuts

@@ -4,6 +4,18 @@
 #define STUB_COUNT 8192
 #define STUB_BYTES 16
 
+/* A stub's frame. STACKED is how far the caller's other arguments are from those that were in registers. */
+#if defined(__x86_64__)
+#define FRAME 200
+#define REGISTER_ARGUMENTS 6
+#define STACKED (FRAME + 8) /* past the return address */
+#else
+#define FRAME 224
+#define INTEGERS 16
+#define REGISTER_ARGUMENTS 8
+#define STACKED (FRAME - INTEGERS)
+#endif
+
 #ifndef __ASSEMBLER__
 #include <stddef.h>
 

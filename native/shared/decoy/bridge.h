@@ -8,6 +8,8 @@
 #define DECOY_CUDA_VARIABLE "GPU_MATRIX_DECOY_CUDA" /* that library's path */
 #define DECOY_EGL "libEGL_decoy.so"
 
+enum { NO_ORDINAL = -1 };
+
 /* The data of a hook that is handed over. Its library is the caller. */
 typedef union {
     struct {
@@ -26,11 +28,21 @@ typedef struct {
     bool sees_true_device; /* so only the FOR_ALL rows are wanted */
 } Function;
 
+/* What the driver cannot tell the witness, since it knows only the true device. */
+typedef struct {
+    int (*count)(void);
+    int (*current)(void);
+    int (*owner_of)(Word handle_or_address); /* or NO_ORDINAL */
+    bool (*has_access)(int ordinal, int owner);
+    bool (*is_certain)(const Call *); /* that `current` is the device that the caller chose */
+} DecoyAnswers;
+
 typedef struct {
     /* Takes what cuGetProcAddress was asked, and returns the address that the caller should get. */
     void *(*hand_over)(Function);
     Word (*make_call)(Call *);
     void (*record_context)(const Call *, int ordinal, const unsigned char uuid[UUID_BYTES]);
+    void (*take_answers_from)(const DecoyAnswers *);
 } WitnessServices;
 
 /* decoy/cuda exports these two. The first returns the handler of every call. */

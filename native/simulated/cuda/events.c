@@ -8,6 +8,7 @@ enum { LIVE_EVENT = 0x4556 };
 
 typedef struct {
     int tag; /* LIVE_EVENT until it is destroyed */
+    Context *context;
     unsigned flags;
     bool is_recorded;
     double recorded_ms;
@@ -34,7 +35,7 @@ EXPORT CUresult cuEventCreate(CudaEvent **out, unsigned flags) {
     REQUIRE(out, CUDA_ERROR_INVALID_VALUE);
     CudaEvent *event = malloc(sizeof *event);
     REQUIRE(event, CUDA_ERROR_OUT_OF_MEMORY);
-    *event = (CudaEvent){.tag = LIVE_EVENT, .flags = flags};
+    *event = (CudaEvent){.tag = LIVE_EVENT, .context = current_context(), .flags = flags};
     *out = event;
     return CUDA_SUCCESS;
 }
@@ -63,6 +64,7 @@ EXPORT CUresult cuEventRecord(CudaEvent *event, Stream *stream) {
     ENTER();
     TRY(check_stream(stream));
     TRY(check_event(event));
+    REQUIRE(event->context == context_of_stream(stream), CUDA_ERROR_INVALID_HANDLE); /* documented */
     event->is_recorded = true;
     event->recorded_ms = now_ms();
     return CUDA_SUCCESS;
@@ -78,6 +80,7 @@ EXPORT CUresult cuEventElapsedTime_v2(float *milliseconds, CudaEvent *start, Cud
     TRY(check_event(end));
     REQUIRE(milliseconds, CUDA_ERROR_INVALID_VALUE);
     REQUIRE(has_time(start) && has_time(end), CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE(start->context->device == end->context->device, CUDA_ERROR_INVALID_HANDLE); /* documented */
     *milliseconds = (float)(end->recorded_ms - start->recorded_ms);
     return CUDA_SUCCESS;
 }

@@ -9,6 +9,13 @@ static bool host_can_read(const Allocation *allocation) {
     return allocation->address == (CUdeviceptr)allocation->bytes;
 }
 
+/* Another device's own memory is out of reach until peer access is enabled (documented). */
+static bool kernels_can_reach(const Allocation *allocation) {
+    const Context *context = current_context();
+    CUdevice owner = allocation->context->device;
+    return !context || context->device == owner || context->has_peer_access[owner] || host_can_read(allocation);
+}
+
 typedef struct {
     Context *context;
     CUdevice device;
@@ -34,7 +41,7 @@ static Pointer describe(CUdeviceptr address) {
         .context = found->context,
         .device = found->context->device,
         .type = is_host_memory(found) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
-        .device_pointer = address,
+        .device_pointer = kernels_can_reach(found) ? address : 0,
         .host_pointer = host_can_read(found) ? address : 0,
         .start = found->address,
         .size = found->size,
@@ -77,6 +84,7 @@ EXPORT CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribute, 
     Pointer pointer = describe(address);
     REQUIRE(pointer.is_mapped, CUDA_ERROR_INVALID_VALUE);
     REQUIRE(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || pointer.host_pointer, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(attribute != CU_POINTER_ATTRIBUTE_DEVICE_POINTER || pointer.device_pointer, CUDA_ERROR_INVALID_VALUE);
     return give_attribute(out, attribute, &pointer);
 }
 

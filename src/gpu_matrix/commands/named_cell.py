@@ -19,6 +19,7 @@ from gpu_matrix.run.harnesses import harness_for
 from gpu_matrix.run.harnesses.harness import Harness
 from gpu_matrix.run.launcher import Launch
 from gpu_matrix.run.selection import Selection
+from gpu_matrix.vocabulary.terms import GPU_ORDINAL
 
 TYPED_SUITE = "command"
 """The suite that `run -- COMMAND` makes."""
@@ -77,7 +78,7 @@ def launch_of_cell(options: ExecOptions, cell_id: str, announce: Callable[[str],
     invocation = harness.invocation(cell)
     command = options.command if has_command else harness.with_arguments(invocation.command, options.command)
     launch = Launch(
-        replace(invocation, command=command),
+        replace(invocation, command=command).filled_in(GPU_ORDINAL, cell.gpu_ordinal),
         cell,
         real_slot=None if cell.bare else access.slot_for(cell.gpus),
         leased=access.physical(cell.gpus),

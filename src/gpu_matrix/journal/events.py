@@ -52,6 +52,40 @@ class CudaContext(ProcessEvent):
 
 
 @dataclass(slots=True, kw_only=True)
+class CudaWork(ProcessEvent):
+    """A process that sees several GPUs launched on one, or allocated or wrote its memory. Each test says so once."""
+
+    event: Literal["work"] = "work"
+    uuid: Uuid
+    ordinal: CudaOrdinal
+    only_reads: bool = False
+    """It only copied from that GPU or shared its memory, or the decoys cannot tell which GPU the caller chose."""
+    has_other_context: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class DeviceMismatch(ProcessEvent):
+    """A call on one ordinal was given something of another, which CUDA forbids."""
+
+    event: Literal["mismatch"] = "mismatch"
+    uuid: Uuid
+    ordinal: CudaOrdinal
+    call: str
+    given: Literal["memory", "stream", "event"]
+    owner: CudaOrdinal
+    kernel: str | None = None
+    only_asks: bool = False
+    """It asked whether the memory can be reached, and was told that it cannot."""
+
+
+@dataclass(slots=True, kw_only=True)
+class OrdinalGiven(ProcessEvent):
+    """The `gpu_ordinal` fixture was set up. `scope` is its name among each test's fixtures."""
+
+    event: Literal["ordinal"] = "ordinal"
+
+
+@dataclass(slots=True, kw_only=True)
 class GraphicsContext(ProcessEvent):
     """A process made an EGL context, made a GLX context current, or made a Vulkan device."""
 
@@ -284,6 +318,9 @@ class SessionEnd(ProcessEvent):
 Event: TypeAlias = Annotated[
     CudaStart
     | CudaContext
+    | CudaWork
+    | DeviceMismatch
+    | OrdinalGiven
     | GraphicsContext
     | VulkanAllocation
     | NvmlCall

@@ -9,7 +9,18 @@ from typing import Literal
 from gpu_matrix.config.known_file import Accepted
 from gpu_matrix.config.matrix import Known, Same, Suite
 from gpu_matrix.hosts.model import Host, form_of, mask_numbers, swap_uuid
-from gpu_matrix.vocabulary.terms import FASTEST_FIRST, ORDER, Axes, Form, Kind, Purpose, Tests, Uuid
+from gpu_matrix.vocabulary.terms import (
+    FASTEST_FIRST,
+    GPU_ORDINAL,
+    ORDER,
+    Axes,
+    CudaOrdinal,
+    Form,
+    Kind,
+    Purpose,
+    Tests,
+    Uuid,
+)
 
 USUAL_FOLLOW_UPS = 24
 LONGEST_PART = 40
@@ -61,6 +72,11 @@ class Cell:
         return host.isolated_to(self.gpus) if self.isolated else host
 
     @property
+    def gpu_ordinal(self) -> CudaOrdinal:
+        """The ordinal that a suite is given to work on. The highest is the least likely to be right by chance."""
+        return CudaOrdinal(0 if self.control or self.mask is None else max(len(self.gpus) - 1, 0))
+
+    @property
     def follow_up(self) -> bool:
         return self.purpose != "planned"
 
@@ -97,11 +113,14 @@ class SuitePolicy:
     """No masked cell has only one GPU."""
     accepted: tuple[Accepted, ...] = ()
     """Its entries of the known file."""
+    gives_the_ordinal: bool = False
+    """Its command, arguments or `env` have {gpu-ordinal}, so that GPU is the one that all of it is meant to use."""
 
     @staticmethod
     def of(name: str, suite: Suite, host: Host) -> "SuitePolicy":
         """Returns the policy of a suite on a host."""
         order = suite.env.get(ORDER, host.order) or FASTEST_FIRST
+        words = [*(suite.command or suite.pytest or ()), *filter(None, suite.env.values())]
         return SuitePolicy(
             name,
             order,
@@ -113,6 +132,7 @@ class SuitePolicy:
             suite.max_cuda_contexts,
             needs=suite.needs,
             needs_several_gpus=1 not in suite.gpus,
+            gives_the_ordinal=any(GPU_ORDINAL in word for word in words),
         )
 
 

@@ -25,6 +25,8 @@ _DETAILS_OF_GAPS = ("api", "call", "limit", "path", "reason")
 _ABOUT_GPUS = (
     events.CudaContext,
     events.CudaStart,
+    events.CudaWork,
+    events.DeviceMismatch,
     events.GraphicsContext,
     events.ListedProcess,
     events.MaskWrite,

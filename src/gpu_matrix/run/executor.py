@@ -24,6 +24,7 @@ from gpu_matrix.run.queue import Demand
 from gpu_matrix.run.selection import Selection
 from gpu_matrix.run.user_reports import UserReports
 from gpu_matrix.vocabulary.kinds import KINDS
+from gpu_matrix.vocabulary.terms import GPU_ORDINAL
 
 
 class Executor:
@@ -71,7 +72,7 @@ class Executor:
         """Starts a cell whose demand has been met."""
         reveal = SECRETS.reveal
         only = cell.tests or self._options.only_tests
-        invocation = self._harnesses[cell.suite].invocation(cell)
+        invocation = self._harnesses[cell.suite].invocation(cell).filled_in(GPU_ORDINAL, cell.gpu_ordinal)
         demand = self.demand(cell)
         launch = Launch(
             invocation,

@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from gpu_matrix.hosts.access import HostAccess
@@ -24,7 +24,7 @@ from gpu_matrix.run.process import ProcessTree
 from gpu_matrix.run.selection import EVERY_TEST, Selection
 from gpu_matrix.run.tally import Tally
 from gpu_matrix.run.unseen_runner import unseen_runner
-from gpu_matrix.site.variables import LEARN, NOTES, SCOPE, SELECTION, SHARED, SPARES_REPORTS, TEST, VARIABLES
+from gpu_matrix.site.variables import LEARN, NOTES, ORDINAL, SCOPE, SELECTION, SHARED, SPARES_REPORTS, TEST, VARIABLES
 from gpu_matrix.vocabulary.terms import EglIndex, Environment, Uuid
 
 TAIL_BYTES = 4096
@@ -43,6 +43,12 @@ class Invocation:
     folder: Path
     python: str | None = None
     """The Python that the command runs, if that is known."""
+
+    def filled_in(self, placeholder: str, value: object) -> "Invocation":
+        """Returns it with a cell's value in place of a placeholder, in the command and in each variable."""
+        command = tuple(word.replace(placeholder, str(value)) for word in self.command)
+        env = {name: text.replace(placeholder, str(value)) for name, text in self.env.items()}
+        return replace(self, command=command, env=env)
 
 
 @dataclass(frozen=True)
@@ -194,6 +200,7 @@ class Launcher:
         for name in _OUTER_TEST_VARIABLES:
             env.pop(name, None)
         env["GPU_MATRIX_CELL"] = launch.cell.id
+        env[ORDINAL] = str(launch.cell.gpu_ordinal)
         return env | launch.variables
 
     def _start(self, launch: Launch) -> RunningCell:

@@ -28,6 +28,8 @@ KINDS: dict[Kind, KindFacts] = {
     "mask-set-too-late": KindFacts(
         "placement", "several-gpus", fix=f"Set {MASK} before the first CUDA call, or start a new process."
     ),
+    "wrong-current-device": KindFacts("placement", "several-gpus"),
+    "ordinal-ignored": KindFacts("placement", "several-gpus"),
     "stray-cuda-context": KindFacts(
         "placement", "several-gpus", fix="Select the device before the first CUDA call, in every thread that makes one."
     ),

@@ -16,6 +16,8 @@ Axes: TypeAlias = dict[str, str | None]
 
 MASK = "CUDA_VISIBLE_DEVICES"
 ORDER = "CUDA_DEVICE_ORDER"
+GPU_ORDINAL = "{gpu-ordinal}"
+"""In a suite, stands for the ordinal that each cell means."""
 FASTEST_FIRST = "FASTEST_FIRST"
 PCI_ORDER = "PCI_BUS_ID"
 ORDERS = (FASTEST_FIRST, PCI_ORDER)
@@ -50,6 +52,8 @@ Kind: TypeAlias = Literal[
     "cuda-on-hidden-gpu",
     "nvml-on-hidden-gpu",
     "mask-set-too-late",
+    "wrong-current-device",
+    "ordinal-ignored",
     "stray-cuda-context",
     "mask-dependent",
     "axis-dependent",

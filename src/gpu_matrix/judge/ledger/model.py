@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import Literal, TypeAlias
 
 from gpu_matrix.hosts.model import Host
+from gpu_matrix.journal.events import CudaWork, DeviceMismatch
 from gpu_matrix.journal.records import FORMAT
 from gpu_matrix.others.runners import import_scope, paths_above
 from gpu_matrix.plan.cell import Cell, SuitePolicy
@@ -56,6 +57,8 @@ class Use:
     """The NVML function."""
     refused: bool = False
     """NVML gave an error and no answer."""
+    event: CudaWork | DeviceMismatch | None = None
+    """What it did through a CUDA context that it already had."""
     mask_origin: Literal["inherited", "lost", "written"] = "inherited"
     mask_site: str | None = None
     """The line that wrote the process's mask, if that is not the cell's."""
@@ -171,8 +174,12 @@ class Column:
     rows: dict[str, Row] = field(default_factory=dict)
     """Those of COMMAND and of the tests that the cell's runner named. `row` gives any test's."""
     uses: list[Use] = field(default_factory=list)
+    calls: list[Use] = field(default_factory=list)
+    """The uses that have an `event`. They are no contexts, so only the wrong ones join a row."""
+    ordinal_fixture: str | None = None
+    """The scope of `gpu_ordinal`, if a test asked for it."""
     touched: dict[str, set[str]] = field(default_factory=dict)
-    """By test or scope, what it called or read at all: `mask`, `cuda`, `nvml`, `graphics` or `transport`."""
+    """By test or scope, what it called or read at all: `mask`, `cuda`, `nvml`, `graphics`, and so on."""
     mask_sharers: set[str] = field(default_factory=set)
     """The tests and scopes that read the mask where others may be given the value, and COMMAND for no test's read."""
     skipped_files: dict[str, str] = field(default_factory=dict)
@@ -320,6 +327,12 @@ class Ledger:
         for column in self.columns:
             columns[axes_of(column.cell.axes)].append(column)
         return dict(columns)
+
+    @functools.cached_property
+    def tests_given_the_ordinal(self) -> set[str]:
+        """Those that have the `gpu_ordinal` fixture."""
+        rows = (row for column in self.columns if column.ordinal_fixture for row in column.rows.values())
+        return {row.test for row in rows if row.column.ordinal_fixture in row.fixtures}
 
     def rows_of(self, test: str, axes: Axes | None = None) -> list[Row]:
         """Returns a test's row in each cell that did not leave it out, or in those that have these axis values."""

@@ -59,9 +59,10 @@ def _give_uses_to_rows(ledger: Ledger) -> None:
     tests_of = {fixture: tuple(tests) for fixture, tests in users.items()}
     for column in ledger.columns:
         uses_of: dict[str, list[Use]] = defaultdict(list)
+        for use in (*column.uses, *column.calls):
+            use.tests = tests_of.get(use.scope) or ((use.test,) if use.test else ())
         seen: set[object] = set()
         for use in column.uses:
-            use.tests = tests_of.get(use.scope) or ((use.test,) if use.test else ())
             # A fixture that is made again for each module makes the same use each time.
             key = use.owner, use.pid, use.api, use.uuid, use.line, use.call, use.mask
             is_repeated = use.scope in tests_of and key in seen

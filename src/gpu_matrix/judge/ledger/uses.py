@@ -62,6 +62,10 @@ class _Reader:
         use = Use(self._column, api, event.pid, self._names.get(uuid, uuid), event.program or "", event.mask)
         use.test, use.scope = test_of(event) or None, event.scope or None
         use.site, use.library_site = origin.site, origin.package_site
+        if isinstance(event, events.CudaWork | events.DeviceMismatch):
+            use.ordinal, use.event = event.ordinal, event
+            self._column.calls.append(use)
+            return
         if isinstance(event, events.CudaContext):
             use.ordinal = event.ordinal
         elif isinstance(event, events.NvmlCall):
@@ -149,8 +153,10 @@ def read_uses(host: Host, column: Column, observation: Observation) -> dict[int,
     unplaced = {}
     writes = []
     for position, event in enumerate(seen):
-        if isinstance(event, events.CudaContext):
+        if isinstance(event, events.CudaContext | events.CudaWork | events.DeviceMismatch):
             reader.add(event, "cuda", event.uuid)
+        elif isinstance(event, events.OrdinalGiven):
+            column.ordinal_fixture = event.scope
         elif isinstance(event, events.NvmlCall):
             reader.add(event, "nvml", event.uuid)
         elif isinstance(event, events.GraphicsContext) and position not in surveys:

@@ -139,6 +139,10 @@ class Cause:
             return False
         if self.family == "cuda":  # a lost mask, a rewritten one and a child's have different fixes
             return self.shown[0].mask_origin == other.shown[0].mask_origin
+        if self.family == "wrong-current-device":  # each line needs a guard of its own
+            return self.shown[0].line == other.shown[0].line
+        if self.family == "ordinal-ignored":
+            return self.shown[0].work == other.shown[0].work
         if self.library and other.library and self.library != other.library:  # two libraries need two fixes
             return False
         return self.rules.agrees_with(other.rules)

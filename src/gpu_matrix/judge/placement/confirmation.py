@@ -44,7 +44,7 @@ def _correction(cause: Cause, column: Column) -> list[Cell]:
 
 def corrected_reruns(cause: Cause) -> list[Cell]:
     """Returns cells for each way of failing, in case a failure has a second cause beneath this one."""
-    if cause.example.work != "graphics":
+    if cause.example.work != "graphics" or cause.kind == "ordinal-ignored":
         return []
     its_tests = {*cause.tests, *cause.suspects, COMMAND}
     by_failures: dict[frozenset[str], list[Cell]] = {}

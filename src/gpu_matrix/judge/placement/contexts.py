@@ -15,6 +15,7 @@ class Process:
 
     def __init__(self) -> None:
         self.uses: list[Use] = []
+        self.calls: list[Use] = []
         self.contexts: Contexts = {}
         self._contexts_of: dict[str | None, Contexts] = defaultdict(dict)
         self._renders_on: set[Uuid | None] = set()
@@ -59,6 +60,8 @@ def processes_of(column: Column) -> list[Process]:
     processes: dict[int, Process] = defaultdict(Process)
     for use in column.uses:
         processes[use.pid].add(use)
+    for use in column.calls:
+        processes[use.pid].calls.append(use)
     return list(processes.values())
 
 

@@ -1,5 +1,6 @@
 """The fix to offer for a cause."""
 
+from gpu_matrix.journal.events import DeviceMismatch
 from gpu_matrix.judge.placement.causes import Cause
 from gpu_matrix.judge.placement.confirmation import is_of_a_rank
 from gpu_matrix.others.renderers import (
@@ -21,6 +22,13 @@ _BY_MASK_ORIGIN = {
     "Choose among the entries that it had, or write a UUID.",
     "inherited": f"A child's {MASK} replaces its parent's, and is read in the host's numbers. "
     "Give the child one of the parent's own entries, or a UUID.",
+}
+_BY_WHAT_WAS_GIVEN = {
+    "memory": "Switch to the memory's device around the call: `with torch.cuda.device(tensor.device):`, a "
+    "c10::cuda::CUDAGuard, or cudaSetDevice in the thread that launches.",
+    "stream": "Use a stream that was made on the device that launches, or switch to the stream's device first.",
+    "event": "An event belongs to the device that was current when it was made. Select the device first, and make "
+    "one event for each.",
 }
 
 
@@ -93,6 +101,13 @@ def fix_for(cause: Cause, *, selector_helps: bool, confinement_helps: bool) -> s
     use = cause.example
     if fix := KINDS[cause.kind].fix:
         return fix
+    if cause.kind == "ordinal-ignored":
+        if use.work == "graphics":
+            snippet = "" if use.api == "glx" else f" {_snippet(use.api)}"
+            return f"Render on the GPU behind that ordinal. {APIS[use.api].advice}{snippet}"
+        return "Select that ordinal before the first CUDA call, in every thread and child that makes one."
+    if isinstance(use.event, DeviceMismatch):
+        return _BY_WHAT_WAS_GIVEN[use.event.given]
     if use.work == "cuda":
         return _BY_MASK_ORIGIN["lost" if use.mask is None else use.mask_origin]
     if use.work == "nvml":

@@ -1,10 +1,12 @@
 """Notes on uses that may be faults and may be meant."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from gpu_matrix.judge.ledger.model import Column, Ledger, Use
 from gpu_matrix.judge.phrases import setting, subject
 from gpu_matrix.judge.placement.contexts import Process, processes_of
+from gpu_matrix.judge.placement.visible import idle_contexts, left_behind
 from gpu_matrix.others.libraries import nvml_property
 from gpu_matrix.vocabulary.wording import some
 
@@ -21,28 +23,42 @@ def _properties(uses: list[Use]) -> str:
 
 
 def _stray_context(column: Column, workers: list[Process]) -> str | None:
-    """Looks for a context on ordinal 0 whose test chose one other GPU, and did not just go on to the next."""
+    """Looks for a context that was never used, or one on ordinal 0 whose test did not just go on to the next."""
     for process in workers:
-        for use in process.uses:
-            ordinals = list(process.own_contexts(use))
-            if use.ordinal == 0 and len(ordinals) == 2 and ordinals != [0, 1]:
-                return (
-                    f"under {setting(column.cell)}, {_who([use])} computes on ordinal {max(ordinals)} and also has a "
-                    "context on ordinal 0. If that one is stray, `max_cuda_contexts: 1` makes it a finding"
-                )
+        if any(use.fault for use in (*process.uses, *process.calls)):
+            continue
+        for use in idle_contexts(process):
+            return (
+                f"under {setting(column.cell)}, {_who([use])} made a CUDA context on ordinal {use.ordinal} and never "
+                "used it. It holds memory there. If that is stray, `max_cuda_contexts` makes it a finding"
+            )
+        for use in left_behind(process):
+            if use.ordinal != 0 or list(process.own_contexts(use)) == [0, 1]:
+                continue
+            return (
+                f"under {setting(column.cell)}, {_who([use])} computes on ordinal {max(process.own_contexts(use))} and "
+                "also has a context on ordinal 0. If that one is stray, `max_cuda_contexts: 1` makes it a finding"
+            )
     return None
 
 
 def _crowding(column: Column, workers: list[Process]) -> str | None:
+    """Looks for processes that share a GPU: all that compute, or those that one line of one test sent to one each."""
     busy = {uuid for process in workers for uuid in process.contexts.values()}
     idle = [uuid for uuid in column.cell.gpus if uuid not in busy]
-    if len(workers) < 2 or len(busy) > 1 or not idle or not busy.issubset(column.cell.gpus):
+    if len(workers) < 2 or not idle or not busy.issubset(column.cell.gpus):
         return None
-    label = column.host.label
-    return (
-        f"under {setting(column.cell)}, all {len(workers)} processes that compute share {label(busy.pop())} "
-        f"while {label(idle[0])} is idle. If they are workers, each should select its own device"
-    )
+    homes = (next(use for use in each.uses if use.api == "cuda") for each in workers if len(each.contexts) == 1)
+    sharers = Counter((use.uuid, (use.owner, use.line) if len(busy) > 1 else None) for use in homes)
+    for (uuid, _), count in sharers.most_common(1):
+        if count > 1:
+            label = column.host.label
+            who = f"all {count}" if count == len(workers) else f"{count} of the {len(workers)}"
+            return (
+                f"under {setting(column.cell)}, {who} processes that compute share {label(uuid)} "
+                f"while {label(idle[0])} is idle. If they are workers, each should select its own device"
+            )
+    return None
 
 
 def surveyed_hidden_gpus(column: Column) -> list[Use]:

@@ -1,5 +1,6 @@
 """Puts a cause into words: what the code does, one example, and what confirms it."""
 
+from gpu_matrix.journal.events import DeviceMismatch
 from gpu_matrix.judge.finding import Finding
 from gpu_matrix.judge.follow_ups import can_run_alone
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Use
@@ -73,6 +74,37 @@ def _about_an_index(cause: Cause, who: str) -> list[str]:
     return sentences
 
 
+def _about_a_mismatch(mismatch: DeviceMismatch, under: str, who: str) -> list[str]:
+    here, there = f"device {mismatch.ordinal}", f"device {mismatch.owner}"
+    if mismatch.only_asks:
+        return [
+            f"{who} uses one device's memory without switching to that device.",
+            f"Under {under}, {here} was current, and CUDA refused it a pointer to memory of {there}.",
+        ]
+    if mismatch.given == "event":
+        other = "a stream" if "Record" in mismatch.call else "an event"
+        return [
+            f"{who} uses an event with another device than the one that it was made on.",
+            f"Under {under}, {mismatch.call} was given an event of {there} and {other} of {here}.",
+        ]
+    given = "a stream" if mismatch.given == "stream" else "memory"
+    return [
+        f"{who} launches a kernel on one device with {given} of another.",
+        f"Under {under}, {mismatch.kernel or 'the kernel'} was launched on {here} with {given} of {there}.",
+    ]
+
+
+def _about_the_ordinal(use: Use, who: str) -> list[str]:
+    cell = use.column.cell
+    did = "rendered" if use.work == "graphics" else "computed"
+    ordinal = next(ordinal for ordinal, uuid in enumerate(cell.gpus) if uuid == use.uuid)
+    return [
+        f"{who} does not keep to the GPU that it is given.",
+        f"Under {setting(cell)} it was given ordinal {cell.gpu_ordinal}, and {did} on ordinal {ordinal}: "
+        f"{use.column.host.label(use.uuid)}.",
+    ]
+
+
 def _about_cuda(ledger: Ledger, use: Use, who: str) -> list[str]:
     under = setting(use.column.cell)
     gpu = ledger.host.label(use.uuid)
@@ -81,6 +113,14 @@ def _about_cuda(ledger: Ledger, use: Use, who: str) -> list[str]:
         return [
             f"{who} sets {own_mask} after CUDA has started, when it has no effect.",
             f"Under {under} it computed on {gpu}.",
+        ]
+    if isinstance(use.event, DeviceMismatch):
+        return _about_a_mismatch(use.event, under, who)
+    if use.fault == "stray-cuda-context" and not ledger.policy.max_cuda_contexts:
+        own = ", ".join(str(ordinal) for ordinal in use.computes_on or () if ordinal != use.ordinal)
+        return [
+            f"{who} leaves a CUDA context on another process's GPU, where it holds memory until the end.",
+            f"Under {under}, a process that works on ordinal {own} also made one on ordinal {use.ordinal}.",
         ]
     if use.fault == "stray-cuda-context":
         ordinals = ", ".join(map(str, sorted(use.computes_on or ())))
@@ -128,7 +168,7 @@ def _confirmation(ledger: Ledger, cause: Cause) -> tuple[list[str], str]:
             sentences.append(f"With {chosen} it {_outcome_on_the_right_gpu(cause, pinned)}.")
     # Ranks that all take one device stay together in a confined list too.
     confinement_helps = can_be_confined(cause) and (cause.rule == "ordinal-as-index" or not has_ranks(cause))
-    if use.work == "graphics" and (confined := _rerun(ledger, use, "confined")):
+    if cause.family == use.api and use.work == "graphics" and (confined := _rerun(ledger, use, "confined")):
         confinement_helps = _made_its_context(use, confined) and confined not in cause.wrong_in
         if confinement_helps:
             sentences.append(f"With --confine it {_outcome_on_the_right_gpu(cause, confined)}.")
@@ -139,7 +179,10 @@ def finding_of_cause(ledger: Ledger, cause: Cause) -> Finding:
     """Returns a cause as a finding."""
     use = cause.example
     who = subject(cause.tests, (use.site or "").rpartition(":")[0] or use.program or "The command")
-    sentences = _about_cuda(ledger, use, who) if use.api == "cuda" else _about_an_index(cause, who)
+    if cause.kind == "ordinal-ignored":
+        sentences = _about_the_ordinal(use, who)
+    else:
+        sentences = _about_cuda(ledger, use, who) if use.api == "cuda" else _about_an_index(cause, who)
     confirmation, fix = _confirmation(ledger, cause)
     sentences += confirmation
     if any(test in ledger.least_width for test in cause.own_tests):
