@@ -16,15 +16,19 @@ TOOLS = ROOT / ".nox" / "tools"
 Packages = dict[str, list[str]]
 
 FOR_TESTS: Packages = {
+    "binutils": ["addr2line"],
     "chromium": ["chromium", "google-chrome"],
     "chromium-driver": ["chromedriver"],
+    "cmake": ["ctest"],
     "g++": ["g++"],  # this and python3-dev build the packages that have no wheel for a new Python
     "git": ["git"],
     "libegl-dev": ["/usr/include/EGL/egl.h"],
     "libgl-dev": ["/usr/include/GL/glx.h"],
     "libglvnd-core-dev": ["/usr/include/glvnd/libeglabi.h"],
+    "libgtest-dev": ["/usr/include/gtest/gtest.h"],
     "libjemalloc2": ["/usr/lib/*/libjemalloc.so.2", "/usr/lib*/libjemalloc.so.2"],
     "libvulkan-dev": ["/usr/include/vulkan/vulkan.h"],
+    "make": ["make"],
     "python3-dev": [f"{sysconfig.get_path('include')}/Python.h"],
     "valgrind": ["valgrind"],
     "vulkan-tools": ["vulkaninfo"],

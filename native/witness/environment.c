@@ -1,5 +1,7 @@
 /* Reads and changes of the environment. */
+#include "ctest.h"
 #include "events/process.h"
+#include "googletest.h"
 #include "inheritance.h"
 #include "python.h"
 #include "text.h"
@@ -24,7 +26,7 @@ static void change(Call *call, bool changes_mask) {
     if (!has_changed || !changes_mask) return;
     note_touch(TOUCH_MASK);
     Event event;
-    if (event_begin(&event, "mask-write")) finish_with_stack(&event, call);
+    if (event_begin(&event, "mask-write")) finish_with_stack_of_libc_call(&event, call);
 }
 
 /* A test that empties its environment drops the mask, and may drop its own name. So it is noted beforehand. */
@@ -56,7 +58,14 @@ static void on_read(Call *call) {
     if (names((const char *)call->arguments[0], MASK_VARIABLE)) note_touch(TOUCH_MASK);
 }
 
+static void on_read_by_googletest(Call *call) {
+    on_read(call);
+    answer_googletest(call);
+}
+
+/* CTest removes every variable and puts it back, each time that it starts a test. */
 void *watch_environment_change(const Binding *binding) {
+    if (is_suites_ctest()) return binding->real;
     if (equal(binding->name, "clearenv")) return intercept_binding(binding, on_clear);
     if (equal(binding->name, "unsetenv") && is_interpreter(binding->from))
         return intercept_binding(binding, on_removal_by_python);
@@ -64,6 +73,7 @@ void *watch_environment_change(const Binding *binding) {
 }
 
 void *watch_environment_read(const Binding *binding) {
-    if (!is_learning() || reads_mask_for_cuda(binding->from)) return binding->real;
-    return intercept_binding(binding, on_read);
+    if (reads_mask_for_cuda(binding->from)) return binding->real;
+    if (may_hold_googletest(binding->from)) return intercept_binding(binding, on_read_by_googletest);
+    return is_learning() ? intercept_binding(binding, on_read) : binding->real;
 }

@@ -2,7 +2,9 @@
 #include "audit/hooks.h"
 
 #include "audit/libraries.h"
+#include "ctest.h"
 #include "decoys.h"
+#include "googletest.h"
 #include "text.h"
 #include "touch.h"
 #include "vulkan_refusals.h"
@@ -52,6 +54,8 @@ static Watcher watcher_of(const Binding *binding) {
     Library from = binding->from;
     Library to = binding->to;
     const char *name = binding->name;
+    if (is_ctest_call(name)) return watch_ctest;
+    if (is_googletest_call(name)) return watch_googletest;
     if (is_libc(to) || is_libdl(to)) return is_of_the_driver(from) ? NULL : libc_watcher_of(name);
     if (starts_with(name, "cu") && is_cuda(to) && !is_cuda(from)) return watch_cuda;
     if (starts_with(name, "cuda") && is_cuda_runtime(to)) return watch_cuda_runtime;
@@ -73,6 +77,7 @@ bool may_hook_calls_from(Library library) { return !is_of_the_driver(library) ||
 bool may_hook(const char *name) {
     if (starts_with(name, "_Z")) return false; /* C++, as most of a large library's names are */
     if (is_learning() && (is_graphics_call(name) || is_transport_call(name))) return true;
+    if (is_ctest_call(name) || is_googletest_call(name)) return true;
     if (has_decoys() && starts_with(name, "ncclCommInit")) return true;
     return starts_with(name, "cu") || starts_with(name, "nvml") || libc_watcher_of(name);
 }

@@ -7,6 +7,7 @@
 
 #include "audit/program.h"
 #include "events/process.h"
+#include "native_stack.h"
 #include "text.h"
 
 /* Only the innermost frames are kept. A finding names the innermost line of the user's own. */
@@ -193,9 +194,10 @@ bool is_python_seeking_gpus(const Call *call) {
     return is_seeking;
 }
 
-void finish_with_stack(Event *event, const Call *call) {
+static void finish(Event *event, const Call *call, AddCallers add_native_stack) {
     if (!event_is_new(event)) return;
     bool is_running = is_python() && python.is_initialized();
+    if (!is_running) add_native_stack(event, call);
     bool is_main = on_main_thread();
     bool reads_thread = is_running && !is_main && can_read_thread(call);
     if (reads_thread) event_number(event, "thread", thread_id());
@@ -204,10 +206,14 @@ void finish_with_stack(Event *event, const Call *call) {
     if (is_running && is_main && !is_pending) is_pending = python.add_pending_call(run_pending_call, NULL) == 0;
 }
 
+void finish_with_stack(Event *event, const Call *call) { finish(event, call, add_callers); }
+
+void finish_with_stack_of_libc_call(Event *event, const Call *call) { finish(event, call, add_caller); }
+
 /* A call that fails raises an exception, and a pending call would run only after that had unwound the stack. */
-static void finish_with_stack_at_once(Event *event, const Call *call, bool is_safe) {
+static void finish_with_stack_at_once(Event *event, const Call *call, bool is_safe, AddCallers add_native_stack) {
     if (!is_safe) {
-        finish_with_stack(event, call);
+        finish(event, call, add_native_stack);
     } else if (event_is_new(event)) {
         if (!on_main_thread()) event_number(event, "thread", thread_id());
         event_write(event);
@@ -216,9 +222,10 @@ static void finish_with_stack_at_once(Event *event, const Call *call, bool is_sa
 }
 
 void finish_with_stack_of_file_call(Event *event, const Call *call) {
-    finish_with_stack_at_once(event, call, is_called_by_interpreter(call));
+    finish_with_stack_at_once(event, call, is_called_by_interpreter(call), add_caller);
 }
 
 void finish_with_stack_of_failing_call(Event *event, const Call *call) {
-    finish_with_stack_at_once(event, call, is_python() && python.is_initialized() && can_read_thread(call));
+    finish_with_stack_at_once(event, call, is_python() && python.is_initialized() && can_read_thread(call),
+                              add_callers);
 }

@@ -13,7 +13,9 @@ bool is_interpreter(Library);
 /* For a call that lists /dev: returns whether Python made it, for code that will look for NVIDIA's nodes. */
 bool is_python_seeking_gpus(const Call *);
 
-/* Finishes the event of a call. If it was new, a `stack` event follows it where that is safe. */
+/* Finishes the event of a call. If it was new, a `stack` event follows it where that is safe. Where no Python is
+ * running, it gets its native callers instead. */
 void finish_with_stack(Event *, const Call *);
+void finish_with_stack_of_libc_call(Event *, const Call *);
 void finish_with_stack_of_file_call(Event *, const Call *);
 void finish_with_stack_of_failing_call(Event *, const Call *);

@@ -161,9 +161,12 @@ def _define_watch(parser: argparse.ArgumentParser) -> None:
 
 
 def _define_snippet(parser: argparse.ArgumentParser) -> None:
-    """Print a module that finds a CUDA device in another API's list, to paste into a project."""
+    """Print code that finds a CUDA device in another API's list, to paste into a project."""
     parser.set_defaults(options_type=options.SnippetOptions)
     parser.add_argument("api", choices=snippets.APIS)
+    parser.add_argument(
+        "--language", choices=snippets.LANGUAGES, help="python (the default), or c: a header for C and C++"
+    )
 
 
 def _define_report(parser: argparse.ArgumentParser) -> None:

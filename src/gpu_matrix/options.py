@@ -106,6 +106,7 @@ class WatchOptions:
 @dataclass(frozen=True, kw_only=True)
 class SnippetOptions:
     api: str
+    language: str = "python"
 
 
 @dataclass(frozen=True, kw_only=True)

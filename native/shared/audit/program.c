@@ -9,7 +9,7 @@
 static Library program;
 static Library libc;
 static Library loader;
-static int (*describe_address)(const void *, Dl_info *);
+static int (*describe_address)(const void *, Dl_info *, Library *, int);
 static void *(*open_in_space)(Lmid_t, const char *, int);
 
 static const ElfW(auxv_t) * auxiliary_vector;
@@ -39,7 +39,7 @@ void borrow_from(Library library, Lmid_t space) {
     if (!loader && library != program && definition_in(library, "__tls_get_addr")) loader = library;
     if (is_libc(library)) libc = library;
     if (describe_address || !(is_libc(library) || is_libdl(library))) return;
-    describe_address = address_in(library, "dladdr");
+    describe_address = address_in(library, "dladdr1");
     open_in_space = address_in(library, "dlmopen");
 }
 
@@ -61,7 +61,13 @@ Word auxiliary_value(Word type) {
 
 const char *path_of_code(const void *code) {
     Dl_info found;
-    return describe_address && describe_address(code, &found) ? found.dli_fname : NULL;
+    return describe_address && describe_address(code, &found, NULL, 0) ? found.dli_fname : NULL;
+}
+
+Library library_of_code(const void *code) {
+    Dl_info found;
+    Library library;
+    return describe_address && describe_address(code, &found, &library, RTLD_DL_LINKMAP) ? library : NULL;
 }
 
 /* dlopen would load it beside its caller, in the auditor's namespace. */

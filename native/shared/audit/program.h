@@ -20,5 +20,8 @@ static inline Word page_size(void) { return auxiliary_value(AT_PAGESZ); }
 /* Returns the path of the library that holds this code, or NULL. It is safe beside dlclose. */
 const char *path_of_code(const void *code);
 
+/* Returns that library itself, or NULL. */
+Library library_of_code(const void *code);
+
 /* Loads a library as the program itself would, or returns NULL. Not for the loader's entry points. */
 Library load_into_program(const char *path);

@@ -166,13 +166,15 @@ def _find_launch(options: ExecOptions) -> tuple[HostAccess, Launch]:
     return access, _typed_launch(options, access, env)
 
 
-def _run_as_child(launch: Launch, launcher: Launcher, host: Host, *, is_watched: bool) -> int:
+def _run_as_child(launch: Launch, launcher: Launcher, host: Host, *, is_watched: bool, is_a_cell: bool) -> int:
     """Runs the command, and warns of its wrong uses. Returns its exit code, or minus the signal that ended it."""
     started = time.monotonic()
     folder = os.getcwd()
     with tempfile.TemporaryDirectory(prefix="gpu-matrix-", ignore_cleanup_errors=True) as scratch:
         events_file = Path(scratch, "events")
         events_file.touch()
+        if is_a_cell:
+            launch = launch.with_junit_file(Path(scratch, "junit.xml"))
         env = launcher.job_environment(launch, events_file if is_watched else None, Path(scratch))
         code = ForegroundProcess(launch.invocation.command, env, dies_with_us=True).wait()
         evidence = gather(read_events(events_file))
@@ -195,7 +197,7 @@ def _run(options: ExecOptions) -> NoReturn:
         os.chdir(launch.invocation.folder)
     is_watched = not _is_nested(options) and not _only_aligns(options, access)
     if is_watched or leases.descriptors(launch.leased) or options.only_tests:
-        end_as(_run_as_child(launch, launcher, access.host, is_watched=is_watched))
+        end_as(_run_as_child(launch, launcher, access.host, is_watched=is_watched, is_a_cell=bool(options.cell)))
     become(launch.invocation.command, launcher.environment(launch))
 
 

@@ -13,6 +13,8 @@ from gpu_matrix.vocabulary.terms import CudaOrdinal, GraphicsApi, TestOutcome, U
 
 Frame: TypeAlias = tuple[str, int]
 """A Python file and a line in it."""
+Address: TypeAlias = tuple[str, int]
+"""A program or shared library, and an address in its file."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -32,6 +34,10 @@ class ProcessEvent:
     """The id of any other thread, if a `stack` event of that thread follows."""
     stack: int | None = None
     """The position of its Python stack in the observation. No writer sets this: it comes from a `stack` event."""
+    addresses: tuple[Address, ...] | None = None
+    """Its native callers, innermost first. In the journal, `native_stack` has taken their place."""
+    native_stack: int | None = None
+    """The position of those callers in the observation. No writer sets this."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -249,6 +255,21 @@ class SessionStart(ProcessEvent):
     """Its own process and those above it in the cell. Any of them may have been another program before an exec."""
     is_the_command: bool = True
     """False if a script or a tool started it, which may have more to do once the tests have passed."""
+    lists_its_tests: bool = True
+    """False if a test is known only once it starts."""
+    can_select: bool = True
+    """False if it cannot be told which tests to run."""
+
+
+@dataclass(slots=True, kw_only=True)
+class RunnerText(ProcessEvent):
+    """CTest or GoogleTest wrote this of its tests. In the journal, the events that it stands for take its place."""
+
+    event: Literal["runner-text"] = "runner-text"
+    text: str
+    ends_a_test: bool = False
+    parent: int = 0
+    """The id of the process that started the runner."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -337,6 +358,7 @@ Event: TypeAlias = Annotated[
     | DecoyLimit
     | BlindSpot
     | SessionStart
+    | RunnerText
     | CollectionProblem
     | TestsSelected
     | TestNeeds

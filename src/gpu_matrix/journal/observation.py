@@ -6,12 +6,13 @@ import os
 import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from gpu_matrix.journal.events import BlindSpot, Event, Frame, PythonStack
+from gpu_matrix.journal.events import Address, BlindSpot, Event, Frame, PythonStack
+from gpu_matrix.journal.native_frames import NativeFrame, resolve
 from gpu_matrix.journal.packages import distributions_of
 
 MOST_FACT_BYTES = 1 << 20
@@ -42,6 +43,7 @@ class Evidence:
     frames: tuple[Frame, ...] = ()
     distributions: dict[str, str] = field(default_factory=dict)
     """The name and version of each installed package among the frames, by its path."""
+    native_stacks: tuple[tuple[NativeFrame, ...], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,11 @@ def read_events(path: Path) -> Iterator[Event]:
 
 
 def gather(events: Iterable[Event]) -> Evidence:
-    """Joins each `stack` event to the events that it belongs to."""
+    """Joins each `stack` event to the events that it belongs to, and finds the lines of native callers."""
     kept: list[Event] = []
     frames: dict[Frame, int] = {}
     stacks: dict[tuple[int, ...], int] = {}
+    native_stacks: dict[tuple[Address, ...], int] = {}
     by_digest: dict[int | None, int] = {}
     awaiting_stack: dict[tuple[int, int | None], list[Event]] = defaultdict(list)
     for event in events:
@@ -117,10 +120,14 @@ def gather(events: Iterable[Event]) -> Evidence:
             for earlier in awaiting_stack.pop((event.pid, event.thread), []):
                 earlier.stack = by_digest.get(event.digest)
             continue
+        if event.addresses:
+            position = native_stacks.setdefault(event.addresses, len(native_stacks))
+            event = replace(event, addresses=None, native_stack=position)
         kept.append(event)
         if event.main_thread or event.thread:
             awaiting_stack[event.pid, event.thread].append(event)
-    return Evidence(tuple(kept), tuple(stacks), tuple(frames), distributions_of(file for file, _ in frames))
+    distributions = distributions_of(file for file, _ in frames)
+    return Evidence(tuple(kept), tuple(stacks), tuple(frames), distributions, resolve(native_stacks))
 
 
 def read_facts(path: Path) -> tuple[tuple[str, str], ...]:

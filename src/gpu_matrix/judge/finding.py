@@ -25,6 +25,8 @@ class Finding:
     axis: str | None = None
     fix: str | None = None
     site: str | None = None
+    function: str | None = None
+    """The native function that has the site."""
     library_site: str | None = None
     mask_site: str | None = None
     """The line that rewrote the mask."""
@@ -49,6 +51,8 @@ class Finding:
     def where(self) -> str:
         """Every line that has a part in it."""
         places = [self.site] if self.site else []
+        if self.function:
+            places = [f"{self.site} in {self.function}"]
         if self.library_site:
             places.append(f"through {self.library_site}" if places else self.library_site)
         if self.mask_site:

@@ -27,7 +27,7 @@ class Request:
 
 def can_run_alone(ledger: Ledger, tests: Iterable[str]) -> bool:
     """Returns whether a runner can be told to run just these, and they are not known to need others."""
-    return all(test in ledger.tests and test not in ledger.least_width for test in tests)
+    return ledger.can_select and all(test in ledger.tests and test not in ledger.least_width for test in tests)
 
 
 class Asker:

@@ -98,7 +98,7 @@ class _Suite:
     def _with_selections(self, cells: Sequence[Cell]) -> Iterator[Cell | Result]:
         selections = {}
         for family in self._controls.keys() & self._hardest.keys():
-            if self._selects and self._ledger.tests:
+            if self._selects and self._ledger.tests and self._ledger.can_select:
                 others = [cell for cell in self._verdict.cells if _family(cell) == family and not cell.follow_up]
                 selections[family] = Needs(self._ledger, self._controls[family], self._hardest[family], others)
         for cell in cells:

@@ -9,6 +9,16 @@ VENDORED_BINDINGS = frozenset({"pynvml", "py3nvml", "libnvml"})
 """Those that other packages carry inside themselves."""
 TEST_RUNNERS = frozenset({"_pytest", "pytest", "pluggy", "xdist", "execnet", "coverage"})
 
+PASSES_CALLS_ON = re.compile(
+    r"/gpu_matrix/_built/|/(ld-linux|lib(c|dl|pthread|stdc\+\+|gcc_s|[altu]b?san|cuda|cudart|EGL|GL|GLX|GLdispatch|OpenGL"
+    r"|nvidia|vulkan|VkLayer|gtest|gmock)[-_.])[^/]*$"
+)
+"""Finds the native libraries that choose no GPU, so that the code to look at is their caller's."""
+STATIC_CUDA_RUNTIME = re.compile(r"cuda[A-Z]|__cudart|libcudart_static_|cudart::|__cuda")
+"""Matches the functions of a runtime that is linked into a program."""
+SYSTEM_FILE = re.compile(r"/(usr/)?(lib(64|exec)?|s?bin|include)/|/usr/local/(cuda|include)|.*/(site|dist)-packages/")
+"""Matches the path of a program, library or header that was installed, and is not the project's."""
+
 WRAPPERS_LINE = re.compile(
     r"""
     (subprocess\.)?CalledProcessError\b | [\w.]*ChildFailedError\b | [\w.]*ProcessExitedException\b

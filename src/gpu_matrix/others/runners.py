@@ -8,6 +8,10 @@ import sys
 NO_TESTS_CODE = 5
 """The exit code of pytest and unittest when they ran nothing."""
 _PHASES = (" (setup)", " (call)", " (teardown)")
+_PYTEST_CASE = re.compile(r"(?<=\S)\[.*", re.DOTALL)
+"""A name in CTest may have tags after a space, or at its start."""
+_GOOGLETEST_CASE = re.compile(r"(\w+/\w+\.\w+)/(?!.*\.py\b).+")
+"""As in Sizes/Render.Clears/2."""
 
 
 def without_phase(test: str) -> str:
@@ -19,12 +23,19 @@ def without_phase(test: str) -> str:
 
 def function_of(test: str) -> str:
     """Returns an id without its parameters."""
-    return test.partition("[")[0]
+    if case := _GOOGLETEST_CASE.fullmatch(test):
+        return case[1]
+    return _PYTEST_CASE.sub("", test)
 
 
 def short_name(test: str) -> str:
     """Returns what a sentence calls a test."""
     return function_of(test.partition("::")[2] or test)
+
+
+def names_in_junit(test: str) -> set[str]:
+    """Returns the names that the test's own runner may give it in a JUnit file."""
+    return {test, test.rpartition("::")[2], test.partition(".")[2], test.rpartition(".")[2]}
 
 
 def import_scope(test: str) -> str:

@@ -80,6 +80,7 @@ def _finding_json(section: Section, finding: Finding) -> dict[str, Any]:
         "known_reason",
         "fix",
         "site",
+        "function",
         "library_site",
         "mask_site",
         "where",

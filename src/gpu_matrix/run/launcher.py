@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import sys
 import tempfile
 import time
 from dataclasses import asdict, dataclass, field, replace
@@ -12,6 +13,7 @@ from pathlib import Path
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.layers.confinement import confine
 from gpu_matrix.hosts.layers.witness import Witness
+from gpu_matrix.journal.events import Event
 from gpu_matrix.journal.observation import Ending, Observation, gather, read_events, read_facts
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import write_error
@@ -21,16 +23,42 @@ from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.lease import INHERITED, Leases
 from gpu_matrix.run.private_files import PrivateFiles
 from gpu_matrix.run.process import ProcessTree
+from gpu_matrix.run.runners import ctest, googletest, junit
 from gpu_matrix.run.selection import EVERY_TEST, Selection
 from gpu_matrix.run.tally import Tally
 from gpu_matrix.run.unseen_runner import unseen_runner
-from gpu_matrix.site.variables import LEARN, NOTES, ORDINAL, SCOPE, SELECTION, SHARED, SPARES_REPORTS, TEST, VARIABLES
+from gpu_matrix.site.variables import (
+    GTEST_FILTER,
+    JUNIT,
+    LEARN,
+    NOTES,
+    ORDINAL,
+    PYTHON,
+    SCOPE,
+    SELECTION,
+    SHARED,
+    SPARES_REPORTS,
+    TEST,
+    VARIABLES,
+)
 from gpu_matrix.vocabulary.terms import EglIndex, Environment, Uuid
 
 TAIL_BYTES = 4096
 SECONDS_WITHOUT_PROGRESS = 600
 _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_EXCL
-_OUTER_TEST_VARIABLES = ("PYTEST_CURRENT_TEST", TEST, SCOPE, SELECTION, LEARN, NOTES, SHARED, SPARES_REPORTS)
+_OUTER_TEST_VARIABLES = (
+    "PYTEST_CURRENT_TEST",
+    TEST,
+    SCOPE,
+    SELECTION,
+    LEARN,
+    NOTES,
+    SHARED,
+    SPARES_REPORTS,
+    GTEST_FILTER,
+    JUNIT,
+    PYTHON,
+)
 """They are set if gpu-matrix itself runs in a test, and would be taken for this cell's."""
 
 
@@ -69,11 +97,20 @@ class Launch:
     variables: Environment = field(default_factory=dict)
     """More variables of ours, for the code in the cell's Pythons."""
 
+    def with_junit_file(self, file: Path) -> "Launch":
+        """Returns it with the place where its runner may report its tests."""
+        invocation = self.invocation.filled_in(junit.PLACEHOLDER, file)
+        return replace(self, invocation=invocation, variables=self.variables | {JUNIT: str(file)})
+
 
 class RunningCell:
     """A launch that has started."""
 
-    def __init__(self, launch: Launch, process: ProcessTree, events: int, files: PrivateFiles) -> None:
+    def __init__(
+        self, launch: Launch, process: ProcessTree, events: int, files: PrivateFiles, junit_writers: set[str]
+    ) -> None:
+        """`junit_writers` are the suites that are known to write a JUnit file. This one may be added."""
+        self._junit_writers = junit_writers
         self.launch = launch
         self.process = process
         self.files = files
@@ -102,6 +139,17 @@ class RunningCell:
         self.deadline = math.inf
         self.process.stop()
 
+    def _events_and_tests(self) -> list[Event]:
+        """Returns the cell's events, with those of the runners that write none themselves."""
+        launch = self.launch
+        events = list(ctest.read_logs(list(read_events(self.events_file))))
+        events = googletest.read_streams(events, self.files.output, launch.selection, self.process.keeper_id)
+        if self.files.junit.exists() or junit.is_named_in(launch.invocation.command, launch.invocation.env):
+            self._junit_writers.add(launch.cell.suite)
+        if launch.cell.suite in self._junit_writers:
+            events += list(junit.read_report(self.files.junit, events, launch.selection))
+        return events
+
     def observe(self) -> Observation:
         """Waits for the command to end, and returns all that was seen of it."""
         launch = self.launch
@@ -109,7 +157,7 @@ class RunningCell:
         seconds = max(round(time.monotonic() - self.started, 3), 0.001)  # 0 would mean that it never started
         facts = read_facts(self.files.facts)
         last_output = _end_of(self.files.output)
-        events = list(read_events(self.events_file))
+        events = self._events_and_tests()
         events += unseen_runner(events, last_output)
         return Observation(
             launch.cell.id,
@@ -135,11 +183,13 @@ def _end_of(log: bytes) -> str:
     return re.sub(r"\x1b\[[0-9;]*m", "", text).strip()
 
 
-def _write_selection(selection: Selection, folder: Path) -> str:
-    """Returns the file from which site/selection.py reads it. Ten thousand ids would not fit in a variable."""
+def _write_selection(selection: Selection, folder: Path) -> Environment:
+    """Returns the variables that name its files. Ten thousand ids would not fit in a variable."""
     file = folder / ".gpu-matrix-selection"
     file.write_text(json.dumps(asdict(selection)))
-    return str(file)
+    filter_file = folder / ".gpu-matrix-gtest-filter"
+    filter_file.write_bytes(os.fsencode(googletest.filter_for(selection)))
+    return {SELECTION: str(file), GTEST_FILTER: str(filter_file), PYTHON: sys.executable}
 
 
 class Launcher:
@@ -148,6 +198,7 @@ class Launcher:
     def __init__(self, access: HostAccess, leases: Leases) -> None:
         self._access = access
         self._leases = leases
+        self._junit_writers: set[str] = set()
         self._own_environment = dict(os.environ)  # which is slow to read for every cell
 
     def _list_changes(self, env: Environment, cell: Cell) -> None:
@@ -184,7 +235,7 @@ class Launcher:
         else:
             env = self.environment(launch)
         if launch.selection.is_partial:
-            env[SELECTION] = _write_selection(launch.selection, scratch)
+            env |= _write_selection(launch.selection, scratch)
         self._list_changes(env, launch.cell)
         return env
 
@@ -204,21 +255,23 @@ class Launcher:
         return env | launch.variables
 
     def _start(self, launch: Launch) -> RunningCell:
-        env = self._environment_of_own_cell(launch)
+        files = PrivateFiles()
+        filled_in = launch.with_junit_file(files.junit)
+        env = self._environment_of_own_cell(filled_in)
+        env[PYTHON] = sys.executable
         env["TMPDIR"] = tempfile.mkdtemp(prefix="gpu-matrix-")
         env[LEARN] = "1"
         if launch.selection != EVERY_TEST:
-            env[SELECTION] = _write_selection(launch.selection, Path(env["TMPDIR"]))
+            env |= _write_selection(launch.selection, Path(env["TMPDIR"]))
         if launch.selection.is_partial or launch.is_beside_the_first:
             env["COVERAGE_FILE"] = os.path.join(env["TMPDIR"], ".coverage")  # the first cell's is the one to keep
-        files = PrivateFiles()
         events_file = files.folder / "events"
         env |= files.variables()
         events = os.open(events_file, _NEW_FILE, 0o666)
         Witness(str(events_file)).apply(env)
         self._list_changes(env, launch.cell)
         process = ProcessTree(
-            launch.invocation.command,
+            filled_in.invocation.command,
             env,
             folder=launch.invocation.folder,
             log=files.log,
@@ -226,4 +279,4 @@ class Launcher:
             tmpdir=env["TMPDIR"],
             private=str(files.folder),
         )
-        return RunningCell(launch, process, events, files)
+        return RunningCell(launch, process, events, files, self._junit_writers)

@@ -4,12 +4,13 @@ The keeper removes it, even if gpu-matrix is killed.
 """
 
 import functools
+import glob
 import os
 import tempfile
 from pathlib import Path
 
 from gpu_matrix.journal.redaction import SECRETS
-from gpu_matrix.site.notes import COMMAND, REPORT, VARIABLE
+from gpu_matrix.site.notes import COMMAND, REPORT, REPORT_PATTERN, VARIABLE
 from gpu_matrix.site.variables import NOTES
 from gpu_matrix.vocabulary.terms import Environment
 
@@ -27,6 +28,7 @@ class PrivateFiles:
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="gpu-matrix-"))
         self.facts = self.folder / "facts"
+        self.junit = self.folder / "junit.xml"
         self.log = os.open(self.folder / "log", _NEW_FILE, 0o600)
         self._notes = os.open(self.folder / "notes", _NEW_FILE, 0o600)
 
@@ -42,6 +44,7 @@ class PrivateFiles:
     def reports(self) -> list[str]:
         """Returns the paths of the reports that the cell wrote for its user."""
         paths = self._notes_of(REPORT)
+        paths += [path for pattern in self._notes_of(REPORT_PATTERN) for path in glob.glob(pattern)]
         return [path for path in paths if self.folder.name not in Path(path).parts and not path.endswith(".pyc")]
 
     @functools.cached_property

@@ -63,6 +63,11 @@ class ProcessTree:
         finally:
             os.close(writing)
 
+    @property
+    def keeper_id(self) -> int:
+        """The id of the command's parent."""
+        return self._keeper.pid
+
     def fileno(self) -> int:
         """Returns a descriptor that becomes readable when the whole tree is gone."""
         return self._status

@@ -22,13 +22,13 @@ class Tally:
                 if not line.endswith(b"\n"):
                     break
                 self._bytes_read += len(line)
-                if b'"finished"' in line or b'"selected"' in line:
+                if b'"finished"' in line or b'"selected"' in line or b'"ends_a_test":true' in line:
                     self._count(line)
 
     def _count(self, line: bytes) -> None:
         with contextlib.suppress(ValueError, LookupError, TypeError):
             event = json.loads(line)
-            if event["event"] == "finished":
+            if event["event"] == "finished" or event.get("ends_a_test"):
                 self.finished += 1
             elif event["event"] == "selected":
                 self.total += len(event["tests"])

@@ -22,6 +22,8 @@ COMMAND = b"C"
 """A command's words, a line for each."""
 REPORT = b"R"
 """The path of a report that the suite's tools wrote."""
+REPORT_PATTERN = b"P"
+"""The same, as a pattern for `glob`."""
 _HINTS = b"TOKEN SECRET PASS PW CRED KEY PRIVATE AUTH PAT COOKIE ://".split()
 
 # Taken now, because tests replace these functions and variables.

@@ -47,7 +47,6 @@ APIS: dict[Api, ApiFacts] = {
         "graphics",
         "uses",
         "a Vulkan index",
-        "Choose the VkPhysicalDevice whose deviceUUID is the one that CUDA gives for your device. "
-        "gpu_matrix.vulkan_index(ordinal) finds its index.",
+        "Choose the VkPhysicalDevice whose deviceUUID is the one that CUDA gives for your device.",
     ),
 }

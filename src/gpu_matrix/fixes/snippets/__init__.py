@@ -1,6 +1,7 @@
 """Fixes that a project can paste into its own code.
 
-A snippet is module.txt around a program, which is cuda.py followed by the module of its API.
+A snippet is module.txt around a program, which is cuda.py followed by the module of its API. In C it is cuda.h
+followed by the header of its API.
 """
 
 import re
@@ -27,3 +28,12 @@ def snippet(api: str) -> str:
     fallback = "`ordinal`" if api == "nvml" else "0"
     module = Template(_read("module.txt"))
     return module.substitute(api=api, upper=api.upper(), name=APIS[api], fallback=fallback, program=program)
+
+
+def header(api: str) -> str:
+    """Return the text of a header that defines `API_index`, and needs only -ldl."""
+    heading, _, body = _read(f"{api}.h").partition('#include "cuda.h"\n')
+    return heading + _read("cuda.h") + body
+
+
+LANGUAGES = {"python": snippet, "c": header}

@@ -46,11 +46,15 @@ class Use:
     ordinal: CudaOrdinal | None = None
     test: str | None = None
     site: str | None = None
-    """The innermost Python line outside installed packages."""
+    """The innermost line outside installed packages."""
     library: str | None = None
     """The rendering library that made a graphics context, or the installed package that asked NVML."""
     library_site: str | None = None
     """The line in an installed package that made the call, with the package's version."""
+    function: str | None = None
+    """The native function that has the site."""
+    is_native: bool = False
+    """Native code of the project's own made the call."""
     scope: str | None = None
     """The shared fixture or the import that made it."""
     call: str | None = None
@@ -186,6 +190,8 @@ class Column:
     """Why each file or folder was skipped as it was imported."""
     uncollected_files: dict[str, str] = field(default_factory=dict)
     runner: str | None = None
+    can_select: bool = True
+    """Its runner can be told which tests to run."""
     left_out: int = 0
     """How many tests the runner left out at our request."""
     names_found: set[str] = field(default_factory=set)
@@ -307,6 +313,10 @@ class Ledger:
     def tests(self) -> dict[str, None]:
         """Every test that a runner named in any cell, in order."""
         return {test: None for column in self.columns for test in column.rows if test != COMMAND}
+
+    @functools.cached_property
+    def can_select(self) -> bool:
+        return all(column.can_select for column in self.columns)
 
     @functools.cached_property
     def skipped_at_import(self) -> list[str]:

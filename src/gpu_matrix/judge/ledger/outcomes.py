@@ -57,6 +57,7 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None]) ->
         files.setdefault(test, event.message)
     elif isinstance(event, events.SessionStart):
         column.runner = event.runner
+        column.can_select &= event.can_select
 
 
 def _abrupt_end(column: Column, observation: Observation, running: list[Row]) -> tuple[Failure, str] | None:
@@ -102,13 +103,15 @@ def _end_the_command(column: Column, observation: Observation, running: list[Row
     runner_codes = [event.code for event in seen if isinstance(event, events.SessionEnd)]
     # A wrapper such as `| tee` drops the runner's exit code.
     code = ending.code or next((each for each in runner_codes if each not in (0, NO_TESTS_CODE)), 0)
-    has_more_to_do = any(isinstance(event, events.SessionStart) and not event.is_the_command for event in seen)
+    sessions = [event for event in seen if isinstance(event, events.SessionStart)]
+    has_more_to_do = any(not session.is_the_command for session in sessions)
+    may_have_more_tests = any(not session.lists_its_tests for session in sessions)
     abrupt = _abrupt_end(column, observation, running)
     if _used_up_its_time(observation):
         command.state = "never-reached"
         column.out_of_time = ending.timeout
     elif abrupt:
-        command.state = "never-reached" if has_more_to_do else "absent"
+        command.state = "never-reached" if has_more_to_do or may_have_more_tests else "absent"
         _fail(running or [command], *abrupt)
         if ending.timeout is not None and not running:
             column.out_of_time = ending.timeout

@@ -1,12 +1,15 @@
-"""What a Python stack says: whose line made a call, and through which rendering library."""
+"""What a stack says: whose line made a call, and through which rendering library."""
 
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpu_matrix.journal.events import Frame
+from gpu_matrix.journal.events import Frame, ProcessEvent
+from gpu_matrix.journal.native_frames import NativeFrame
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.packages import top_level_of
-from gpu_matrix.others.libraries import BINDINGS, TEST_RUNNERS, VENDORED_BINDINGS
+from gpu_matrix.others.libraries import BINDINGS, STATIC_CUDA_RUNTIME, SYSTEM_FILE, TEST_RUNNERS, VENDORED_BINDINGS
 from gpu_matrix.others.renderers import BACK_ENDS, SELECTORS, VULKAN_LIBRARIES
 
 _RENDERER = re.compile(rf".*/({'|'.join([*SELECTORS, *VULKAN_LIBRARIES])})/(?!tests?/|examples?/)")
@@ -25,6 +28,14 @@ class Origin:
     package: str | None = None
     """The innermost installed package, other than a binding, between that line and the driver."""
     package_site: str | None = None
+    """Its line, or for native code with no line of the user's, its file and address."""
+    function: str | None = None
+    """The native function that has the site."""
+    is_native: bool = False
+    """Native code of the project's own has a part in it."""
+
+
+_UNKNOWN = Origin()
 
 
 def _origin_of_frame(frame: Frame, observation: Observation) -> Origin:
@@ -58,11 +69,39 @@ def _origin_of_stack(frames: list[Origin]) -> Origin:
     return Origin(site, next(iter(renderers), None), installed.package, installed.package_site)
 
 
-def origins(observation: Observation) -> dict[int | None, Origin]:
-    """Returns the origin of each of the observation's stacks, by its position."""
-    evidence = observation.evidence
-    frames = dict(enumerate(_origin_of_frame(frame, observation) for frame in evidence.frames))
-    return {
-        position: _origin_of_stack([frames[number] for number in stack if number in frames])
-        for position, stack in enumerate(evidence.stacks)
-    }
+def _address_of(frame: NativeFrame) -> str:
+    address = f"{os.path.basename(frame.binary)}+{frame.address:#x}"
+    return f"{address} in {frame.function}" if frame.function else address
+
+
+def _origin_of_native_stack(stack: Sequence[NativeFrame], folder: str) -> Origin:
+    frames = [frame for frame in stack if frame.file or not STATIC_CUDA_RUNTIME.match(frame.function or "")]
+    own = [frame for frame in frames if not SYSTEM_FILE.match(frame.binary)]
+    if not own:
+        return _UNKNOWN
+    for frame in own:
+        if frame.file and not SYSTEM_FILE.match(frame.file):
+            site = f"{frame.file.removeprefix(folder + '/')}:{frame.line}"
+            through = None if frames[0].file else _address_of(frames[0])
+            return Origin(site, package_site=through, function=frame.function, is_native=True)
+    return Origin(package_site=_address_of(own[0]), is_native=True)
+
+
+class Origins:
+    """The origin of each of an observation's stacks."""
+
+    def __init__(self, observation: Observation) -> None:
+        evidence = observation.evidence
+        frames = dict(enumerate(_origin_of_frame(frame, observation) for frame in evidence.frames))
+        self._python: dict[int | None, Origin] = {
+            position: _origin_of_stack([frames[number] for number in stack if number in frames])
+            for position, stack in enumerate(evidence.stacks)
+        }
+        self._native: dict[int | None, Origin] = {
+            position: _origin_of_native_stack(stack, observation.folder)
+            for position, stack in enumerate(evidence.native_stacks)
+        }
+
+    def of(self, event: ProcessEvent) -> Origin:
+        """Returns where an event came from."""
+        return self._python.get(event.stack) or self._native.get(event.native_stack, _UNKNOWN)

@@ -8,13 +8,11 @@ from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.judge.ledger.model import Column, Gap, Use
 from gpu_matrix.judge.ledger.outcomes import test_of
-from gpu_matrix.judge.ledger.sites import Origin, origins
+from gpu_matrix.judge.ledger.sites import Origins
 from gpu_matrix.others.libraries import nvml_field_call
 from gpu_matrix.others.renderers import renderer_in
 from gpu_matrix.vocabulary.apis import APIS
 from gpu_matrix.vocabulary.terms import Api, Uuid
-
-_UNKNOWN_ORIGIN = Origin()
 
 
 def _vulkan_surveys(seen: Sequence[events.Event]) -> set[int]:
@@ -41,7 +39,7 @@ class _Reader:
     def __init__(self, host: Host, column: Column, observation: Observation) -> None:
         self._column = column
         self._host = host
-        self._origins = origins(observation)
+        self.origins = Origins(observation)
         self._distinct: dict[tuple[object, ...], Use] = {}
         self._listed: dict[int, set[Uuid]] = defaultdict(set)
         for event in observation.evidence.events:
@@ -53,15 +51,13 @@ class _Reader:
         if form_of(column.cell.mask) == "mig":  # an instance counts as its GPU
             self._names |= {Uuid(instance_name(uuid)): uuid for uuid in column.cell.gpus}
 
-    def origin_of(self, event: events.ProcessEvent) -> Origin:
-        return self._origins.get(event.stack, _UNKNOWN_ORIGIN)
-
     def add(self, event: events.ProcessEvent, api: Api, uuid: Uuid | None) -> None:
         """Adds a use to the column, unless it has the same one."""
-        origin = self.origin_of(event)
+        origin = self.origins.of(event)
         use = Use(self._column, api, event.pid, self._names.get(uuid, uuid), event.program or "", event.mask)
         use.test, use.scope = test_of(event) or None, event.scope or None
         use.site, use.library_site = origin.site, origin.package_site
+        use.function, use.is_native = origin.function, origin.is_native
         if isinstance(event, events.CudaWork | events.DeviceMismatch):
             use.ordinal, use.event = event.ordinal, event
             self._column.calls.append(use)
@@ -163,7 +159,7 @@ def read_uses(host: Host, column: Column, observation: Observation) -> dict[int,
             if gap := reader.add_graphics(event):
                 unplaced[position] = gap
         elif isinstance(event, events.MaskWrite):
-            origin = reader.origin_of(event)
+            origin = reader.origins.of(event)
             writes.append((event, origin.package_site or origin.site))
         elif isinstance(event, events.Advice):
             column.notes.append(event.text)

@@ -1,6 +1,7 @@
 """The fix to offer for a cause."""
 
 from gpu_matrix.journal.events import DeviceMismatch
+from gpu_matrix.judge.ledger.model import Use
 from gpu_matrix.judge.placement.causes import Cause
 from gpu_matrix.judge.placement.confirmation import is_of_a_rank
 from gpu_matrix.others.renderers import (
@@ -14,7 +15,7 @@ from gpu_matrix.others.renderers import (
 )
 from gpu_matrix.vocabulary.apis import APIS
 from gpu_matrix.vocabulary.kinds import KINDS
-from gpu_matrix.vocabulary.terms import MASK, Api
+from gpu_matrix.vocabulary.terms import MASK
 
 _BY_MASK_ORIGIN = {
     "lost": f"With {MASK} unset a process sees every GPU. Keep the variable, and pass it on to every child.",
@@ -38,12 +39,15 @@ def has_ranks(cause: Cause) -> bool:
 
 
 def _is_the_users_line(cause: Cause) -> bool:
-    """Returns whether the device was chosen by Python of the user's own, and not by a library or a program."""
+    """Returns whether the device was chosen by a line of the user's own, and not by a library or a program."""
     use = cause.example
     return bool(use.site) and not use.library_site and use.library not in NATIVE_RENDERERS
 
 
-def _snippet(api: Api) -> str:
+def _snippet(use: Use) -> str:
+    api = use.api
+    if use.is_native:
+        return f"gpu-matrix snippet {api} --language c prints a header with {api}_index(ordinal), for C and C++."
     return f"gpu-matrix snippet {api} prints {api}_index(ordinal), to paste into the project."
 
 
@@ -59,13 +63,16 @@ def _with_a_selector(library: str, ordinal: str) -> str:
     return f"{library} takes an EGL index from {SELECTORS[library][0]}. {ways}."
 
 
-def _in_the_code(api: Api, library: str, ordinal: str) -> str:
+def _in_the_code(use: Use, library: str, ordinal: str) -> str:
+    api = use.api
     if api == "vulkan" and library in VULKAN_LIBRARIES:
         return VULKAN_LIBRARIES[library].format(ordinal=ordinal)
     if api == "egl" and library in WITHOUT_SELECTOR:
         return WITHOUT_SELECTOR[library].format(ordinal=ordinal)
     if api == "egl" and library in SELECTORS:
         return f"Give {library} that index, and not one of the code's own."
+    if api == "vulkan" and not use.is_native:
+        return f"{APIS[api].advice} gpu_matrix.vulkan_index(ordinal) finds its index."
     return APIS[api].advice
 
 
@@ -79,12 +86,14 @@ def _for_graphics(cause: Cause, *, selector_helps: bool, confinement_helps: bool
     if is_selectable and selector_helps and cause.rule != "ordinal-as-index":
         ways = [_with_a_selector(library, ordinal)]
     else:
-        ways = [_in_the_code(api, library, ordinal)]
+        ways = [_in_the_code(cause.example, library, ordinal)]
         owns_the_line = owns_the_line or is_selectable  # the library was given its index by the caller
         if confinement_helps and not owns_the_line:
             ways.insert(0, "Run it with gpu-matrix exec --confine, or else mend the code.")
     if owns_the_line and api != "glx":
-        ways.insert(0, _snippet(api))
+        ways.insert(0, _snippet(cause.example))
+    elif cause.example.is_native and api != "glx":
+        ways.append(_snippet(cause.example))
     if has_ranks(cause):
         ways.append("Each rank or test passes the CUDA ordinal that it computes on.")
     if confinement_helps and owns_the_line:
@@ -111,5 +120,6 @@ def fix_for(cause: Cause, *, selector_helps: bool, confinement_helps: bool) -> s
     if use.work == "cuda":
         return _BY_MASK_ORIGIN["lost" if use.mask is None else use.mask_origin]
     if use.work == "nvml":
-        return f"{_snippet(use.api)} {APIS[use.api].advice}" if _is_the_users_line(cause) else APIS[use.api].advice
+        can_be_mended = _is_the_users_line(cause) or use.is_native
+        return f"{_snippet(use)} {APIS[use.api].advice}" if can_be_mended else APIS[use.api].advice
     return " ".join(_for_graphics(cause, selector_helps=selector_helps, confinement_helps=confinement_helps))

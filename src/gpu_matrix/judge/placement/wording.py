@@ -199,6 +199,7 @@ def finding_of_cause(ledger: Ledger, cause: Cause) -> Finding:
         rule=cause.rule,
         fix=fix,
         site=use.site,
+        function=use.function,
         library_site=use.library_site,
         mask_site=use.mask_site,
         shows_alone=can_run_alone(ledger, tests_that_show(cause)),

@@ -1,0 +1,84 @@
+"""Reads CTest's log, as native/witness/ctest.c passed it on. site/ctest_selector.py has announced the tests."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from gpu_matrix.journal import events
+from gpu_matrix.site.ctest_selector import RUNNER
+from gpu_matrix.site.events import LONGEST_MESSAGE
+from gpu_matrix.vocabulary.terms import TestOutcome
+
+_START = re.compile(r" *Start +(\d+): .*\n")
+_HEADING = re.compile(r" *(?:\d+/\d+)? *(?:Test|MemCheck) +#(\d+): ")
+_RESULT = re.compile(r"(?:   (Passed)|\*\*\*((?:(?!\*\*\*).)*?)) *(\d+\.\d+) sec\n", re.DOTALL)
+_SUMMARY = re.compile(r"\n?\d+% tests passed")
+_SKIPS = ("Skipped", "Not Run (Disabled)")
+
+
+@dataclass
+class _Run:
+    """One run of a test."""
+
+    test: str
+    text: str = ""
+    """Its line of the log, and then its output if it failed."""
+    is_last: bool = True
+    """Under --repeat, CTest goes by the last."""
+
+
+def _ending(run: _Run, pid: int) -> Iterator[events.Event]:
+    result = _RESULT.search(run.text)
+    if not result:
+        return
+    status = " ".join((result[1] or result[2]).split())
+    outcome: TestOutcome = "passed" if result[1] else "skipped" if status.startswith(_SKIPS) else "failed"
+    output = run.text[result.end() :].strip()[-LONGEST_MESSAGE:]
+    if run.is_last:
+        message = None if outcome == "passed" else output if output and status == "Failed" else status
+        yield events.TestPhaseEnded(pid=pid, test=run.test, outcome=outcome, message=message)
+    yield events.TestFinished(pid=pid, test=run.test, seconds=float(result[3]))
+
+
+class _Log:
+    """One CTest's. A test's result comes in several pieces, after those of any that ended before it."""
+
+    def __init__(self) -> None:
+        self._runs: dict[str, _Run] = {}
+        self._ending: _Run | None = None
+
+    def take(self, piece: events.RunnerText) -> events.Event | _Run | None:
+        """Returns the event that a piece stands for, or the run whose result begins with it."""
+        heading = _HEADING.match(piece.text)
+        if piece.test and (start := _START.fullmatch(piece.text)):
+            if earlier := self._runs.get(start[1]):
+                earlier.is_last = False
+            self._runs[start[1]] = _Run(piece.test)
+            self._ending = None
+            return events.TestStarted(pid=piece.pid, test=piece.test)
+        if heading and (run := self._runs.get(heading[1])) and not run.text:
+            run.text = piece.text
+            self._ending = run
+            return run
+        if _SUMMARY.match(piece.text):
+            self._ending = None
+            return events.SessionEnd(pid=piece.pid, code=int("100% tests passed" not in piece.text))
+        if self._ending:
+            self._ending.text += piece.text
+        return None
+
+
+def read_logs(seen: Sequence[events.Event]) -> Iterator[events.Event]:
+    """Yields the events, with those that CTest's text stands for in its place."""
+    logs = {each.pid: _Log() for each in seen if isinstance(each, events.SessionStart) and each.runner == RUNNER}
+    steps: list[tuple[int, events.Event | _Run | None]] = []
+    for event in seen:
+        if isinstance(event, events.RunnerText) and event.pid in logs:
+            steps.append((event.pid, logs[event.pid].take(event)))
+        else:
+            steps.append((event.pid, event))
+    for pid, step in steps:
+        if isinstance(step, _Run):
+            yield from _ending(step, pid)
+        elif step:
+            yield step

@@ -1,0 +1,84 @@
+"""Reads the JUnit XML in which any other runner gives its tests, once its command has ended."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from junitparser import Attr, JUnitXml, JUnitXmlError, Skipped, TestCase
+
+from gpu_matrix.journal import events
+from gpu_matrix.others.runners import matcher, names_in_junit
+from gpu_matrix.run.selection import Selection
+from gpu_matrix.site.events import LONGEST_MESSAGE
+from gpu_matrix.site.variables import JUNIT
+from gpu_matrix.vocabulary.terms import Environment, TestOutcome
+
+PLACEHOLDER = "{junit-file}"
+MOST_MEGABYTES = 64
+_NOT_RUN = ("notrun", "disabled")
+"""GoogleTest and CTest give these as a case's `status`."""
+
+
+class _CaseWithStatus(TestCase):
+    status = Attr()
+
+
+class _UnreadableError(Exception):
+    """Says what is wrong with the file."""
+
+
+def is_named_in(command: Sequence[str], env: Environment) -> bool:
+    """Returns whether a suite says that it will write the file."""
+    return any(JUNIT in word for word in command) or any(PLACEHOLDER in text for text in (*command, *env.values()))
+
+
+def _cases_in(file: Path) -> list[tuple[str, TestCase]]:
+    """Returns each case with its id."""
+    if not file.is_file() or not file.stat().st_size:
+        raise _UnreadableError("was not written")
+    if file.stat().st_size > MOST_MEGABYTES << 20:
+        raise _UnreadableError(f"is larger than {MOST_MEGABYTES} MB")
+    try:
+        cases = [(case.classname or suite.name, case) for suite in JUnitXml.fromfile(str(file)) for case in suite]
+    except JUnitXmlError:
+        raise _UnreadableError("does not start with <testsuites> or <testsuite>") from None
+    except (SyntaxError, ValueError, LookupError, RecursionError, OSError) as error:
+        raise _UnreadableError(f"is cut off or is not XML ({str(error).replace(str(file), 'it')})") from None
+    return [("::".join(dict.fromkeys(filter(None, (group, case.name)))) or "unnamed", case) for group, case in cases]
+
+
+def _outcome_of(case: TestCase) -> tuple[TestOutcome, str | None]:
+    skips = [result for result in case.result if isinstance(result, Skipped)]
+    failures = [result for result in case.result if not isinstance(result, Skipped)]
+    message = None
+    for result in (failures or skips)[:1]:
+        message = (result.message or result.text or "").strip()[:LONGEST_MESSAGE] or None
+    if skips and (failures or skips[0].type == "pytest.xfail"):  # Catch2 gives both to a test that may fail
+        return "xfailed", message
+    if failures:
+        return "failed", message
+    status = _CaseWithStatus.fromelem(case).status  # type: ignore[no-untyped-call]
+    return "skipped" if skips or status in _NOT_RUN else "passed", message
+
+
+def read_report(file: Path, seen: Sequence[events.Event], selection: Selection) -> Iterator[events.Event]:
+    """Yields the events of the tests that no runner of the cell has told of already."""
+    try:
+        cases = _cases_in(file)
+    except _UnreadableError as error:
+        yield events.BlindSpot(reason=f"its JUnit file {error}, so its tests are unknown")
+        return
+    steps = (each for each in seen if isinstance(each, events.TestStarted | events.TestPhaseEnded))
+    followed = {name for step in steps for name in names_in_junit(step.test or "")}
+    if any(isinstance(each, events.SessionStart) for each in seen):
+        outcomes = [(test, *_outcome_of(case)) for test, case in cases if case.name not in followed]
+        outcomes = [each for each in outcomes if each[1] != "skipped"]  # a runner does not start a disabled test
+        if not outcomes:
+            return
+    else:
+        outcomes = [(test, *_outcome_of(case)) for test, case in cases]
+    tests = tuple(dict.fromkeys(test for test, _, _ in outcomes))
+    found = tuple(name for name in selection.only if any(map(matcher(name).search, tests)))
+    yield events.SessionStart(runner="the command", can_select=False)
+    yield events.TestsSelected(tests=tests, found=found)
+    for test, outcome, message in outcomes:
+        yield events.TestPhaseEnded(test=test, outcome=outcome, message=message)
