@@ -124,7 +124,7 @@ def _for_this_cell(path: str, arguments: list[str], env: dict[str, str]) -> list
 
 
 def main(path: str, locale: str, command: list[str]) -> NoReturn:
-    """`path` is CTest's file, and `command` what it was started with. `locale` is its LC_CTYPE, which Python changes."""
+    """Takes the file of CTest and its command. Python may have changed its LC_CTYPE, `locale`."""
     env = os.environ | {CTEST: str(os.getpid()), "LC_CTYPE": locale}
     if not locale:
         del env["LC_CTYPE"]
