@@ -217,6 +217,20 @@ def test_a_number_that_other_code_read_for_a_test_is_tried_under_a_numbered_mask
     assert project.run().finding["tests"] == ["test_it.py::test_later"]
 
 
+@pytest.mark.parametrize(
+    ("then", "starts_the_reserve"),
+    [("pass", False), ("kit.render(0)", True), exhaustive("assert False", True)],
+)
+def test_masks_for_faults_of_rendering_wait_for_a_reason(project, then, starts_the_reserve):
+    asks = "import kit, os, pynvml\ndef test_asks():\n    pynvml.nvmlInit()\n"
+    then = f"    if os.environ['GPU_MATRIX_CELL'] == 's.index-1': {then}"
+    project.tests(asks + then, "simulated:pair", gpus=[1], follow_ups=0)
+    project.run()
+    cells = cells_of("test_asks", ran(project))
+    assert cells - {"s.index-0", "s.uuid-0"} == {"s.control", "s.uuid-1", "s.index-1"}
+    assert ("s.index-0" in cells) == starts_the_reserve
+
+
 def test_copying_the_environment_in_one_test_selects_no_other(project):
     project.tests("import os\ndef test_copies(): dict(os.environ)\ndef test_plain(): pass", "simulated:pair", gpus=[1])
     assert project.run().code == 0

@@ -1,7 +1,7 @@
 """Decides what a run does next. It goes by the journal alone.
 
-A suite runs its controls, then its hardest mask, then the other planned cells that some test needs, and then
-follow-ups until none is wanted.
+A suite runs its controls, then its hardest mask, then the other planned cells that some test needs, with those in
+reserve last, and then follow-ups until none is wanted.
 """
 
 from collections.abc import Iterator, Sequence, Set
@@ -130,6 +130,7 @@ class _Suite:
             begun
             or [cell for cell in follow_ups if cell.purpose == "rest"]
             or (hardest if self._ledger.tests else [])
+            or [cell for cell in waiting if self._selects and self._ledger.tests and not cell.in_reserve]
             or [*waiting, *(cell for cell in self._cells_for_marked_tests() if not self._has_strayed)]
             or follow_ups
         )

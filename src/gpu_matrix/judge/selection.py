@@ -6,7 +6,7 @@ from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row
 from gpu_matrix.plan.cell import Cell
 
-_CALLS_THAT_NEED_EVERY_MASK = {"graphics", "nvml", "mask", "transport"}
+_CALLS_THAT_NEED_EVERY_MASK = {"graphics", "nvml", "transport"}
 _USUAL_SPELLINGS = ("index", "uuid", "uuid-prefix")
 
 
@@ -18,12 +18,20 @@ def _touched(row: Row) -> set[str]:
     return {str(use.work) for use in row.uses}.union(*touched)
 
 
+def _reads_the_mask(row: Row) -> bool:
+    return "mask" in _touched(row) or not row.column.mask_sharers.isdisjoint(row.scopes)
+
+
+def _may_have_a_fault(row: Row) -> bool:
+    return bool(row.gaps) or row.outcome == "failed" or any(use.fault for use in row.uses)
+
+
 def _needs_every_mask(ledger: Ledger, in_control: Sequence[Row], in_hardest: Sequence[Row]) -> bool:
     compared_facts = {same.fact for same in ledger.policy.same}
     for row in (*in_control, *in_hardest):
-        if row.gaps or row.gpus_needed or row.outcome == "failed" or any(use.fault for use in row.uses):
+        if row.gpus_needed or _may_have_a_fault(row):
             return True
-        if _touched(row) & _CALLS_THAT_NEED_EVERY_MASK or row.column.mask_sharers.intersection(row.scopes):
+        if _touched(row) & _CALLS_THAT_NEED_EVERY_MASK or _reads_the_mask(row):
             return True
         if any(name in compared_facts for name, _ in row.facts):
             return True
@@ -33,6 +41,16 @@ def _needs_every_mask(ledger: Ledger, in_control: Sequence[Row], in_hardest: Seq
         return True
     ordinals = {use.ordinal for row in in_control for use in row.uses if use.ordinal}
     return not ordinals <= {use.ordinal for row in in_hardest for use in row.uses}
+
+
+def _wants_the_reserve(ledger: Ledger, control: Column) -> bool:
+    """Returns whether a test renders, reads the mask, may have a fault, or has so far passed only in the control."""
+    columns = [column for column in ledger.planned if column.cell.axes == control.cell.axes]
+    rows = [row for column in columns for row in column.rows.values()]
+    if any(_reads_the_mask(row) or "graphics" in _touched(row) or _may_have_a_fault(row) or row.facts for row in rows):
+        return True
+    passed = [row for row in rows if row.outcome == "passed"]
+    return {row.test for row in passed} != {row.test for row in passed if row.column.is_masked}
 
 
 def _hardness_as_numbers(ledger: Ledger, cell: Cell) -> tuple[bool, bool]:
@@ -45,6 +63,7 @@ class Needs:
     """What the control and the hardest cell of one choice of axis values say of the other planned cells."""
 
     def __init__(self, ledger: Ledger, control: Column, hardest: Column, others: Sequence[Cell]) -> None:
+        others = sorted(others, key=lambda cell: cell.in_reserve)
         self._tests = list(dict.fromkeys([*ledger.tests, *ledger.skipped_at_import, COMMAND]))
         self._sizes_seen = {len(control.cell.gpus), len(hardest.cell.gpus)}
         self._every_mask: set[str] = set()
@@ -60,6 +79,7 @@ class Needs:
                 self._another_size.add(test)
             elif any("cuda" in _touched(row) for row in in_hardest):
                 self._computing.add(test)
+        self._wants_the_reserve = _wants_the_reserve(ledger, control)
         self._sharers = {sharer for column in (*controls, *hardests) for sharer in column.mask_sharers}
         # Code that uses a mask's numbers may fall back on device 0 when it meets the UUIDs of the hardest mask.
         # So the tests that may have been given such a number get one mask of numbers too.
@@ -76,9 +96,11 @@ class Needs:
         """Returns what a cell must run, which may be nothing."""
         if cell.id == self._numbered and COMMAND in self._sharers:
             return set(self._tests)
-        tests = set(self._every_mask)
-        if len(cell.gpus) not in self._sizes_seen:
-            tests |= self._another_size
+        tests: set[str] = set()
+        if self._wants_the_reserve or not cell.in_reserve:
+            tests |= self._every_mask
+            if len(cell.gpus) not in self._sizes_seen:
+                tests |= self._another_size
         if cell.id == self._several:
             tests |= self._given_the_ordinal
         was_asked_for = cell.isolated or form_of(cell.mask) not in _USUAL_SPELLINGS

@@ -64,6 +64,8 @@ class Cell:
     """It runs the whole suite, but for any test that would stop it."""
     hardest: bool = False
     """Its mask shows the most kinds of fault, so it runs every test whatever the other cells leave out."""
+    in_reserve: bool = False
+    """Its mask adds nothing to the plan's others, unless the suite renders, reads the mask or has a fault."""
     isolated: bool = False
     """Every list holds only its GPUs, renumbered, and its mask is in those numbers."""
 

@@ -1,7 +1,7 @@
 """What the quick strategy wants of its masks: to expose each mask-driven fault, and to tell the faults apart."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from gpu_matrix.hosts.model import Host
@@ -23,6 +23,8 @@ class Goal:
     """False for a goal that only helps the diagnosis, and so is not missed."""
     is_needed: bool = True
     """False for one that can be given up to save a cell."""
+    in_reserve: bool = False
+    """True for one that matters only if the suite renders, or has a fault to be explained."""
 
 
 def _aid(text: str, met_by: Test) -> Goal:
@@ -90,7 +92,7 @@ class Goals:
         def number_names_another_device(mask: PlannedMask) -> bool:
             return _at(listed, self._numbers(mask)[0]) not in (default, None)
 
-        return [
+        goals = [
             Goal(f"{work} on the default device", smallest(self._hides_default_device(api))),
             _aid(f"{work} on the allocation's first device", smallest(lambda mask: first_of_ours not in mask.gpus)),
             _aid(f"a case where {work} is right by default", smallest(lambda mask: mask.gpus[0] == first_of_ours)),
@@ -100,6 +102,7 @@ class Goals:
             _aid(f"a hidden GPU at {index} of 1", several(lambda mask: _hides(mask, listed, 1))),
             Goal(f"{work} and CUDA on different visible GPUs", several(lambda mask: default in mask.gpus[1:])),
         ]
+        return [replace(goal, in_reserve=True) for goal in goals]
 
     def _of_nvml(self) -> list[Goal]:
         nvml = self._host.devices("nvml")
@@ -131,7 +134,7 @@ class Goals:
             Goal("a child's mask replacing its parent's", self._smallest(lambda mask: _hides(mask, self._cuda, 0))),
             Goal("a mask entry used as a CUDA ordinal", self._smallest(number_is_no_ordinal, "index")),
             Goal("the mask's order being discarded", self._several(falls)),
-            _aid("rising order", self._several(rises)),
+            replace(_aid("rising order", self._several(rises)), in_reserve=True),
         ]
 
     def _of_spellings(self) -> list[Goal]:
@@ -145,7 +148,7 @@ class Goals:
                 for api in self._host.graphics:
                     text = f"a fallback to {APIS[api].name}'s default device under the {form} spelling"
                     fallbacks.append(_aid(text, self._smallest(self._hides_default_device(api), form)))
-        return parsers + fallbacks
+        return parsers + [replace(goal, in_reserve=True) for goal in fallbacks]
 
     def _of_sizes(self) -> list[Goal]:
         return [Goal(f"{size} visible", _has_size(size), is_fault=False) for size in self._sizes]

@@ -141,7 +141,7 @@ class _SuitePlanner:
         for masks_so_far, mask in enumerate(self._masks(gpus, sizes), 2):
             self._check_room(masks_so_far, "axes")
             for maker in self._makers:
-                yield maker.masked(mask.gpus, mask.form, mask.why)
+                yield replace(maker.masked(mask.gpus, mask.form, mask.why), in_reserve=mask.in_reserve)
         for maker in self._makers:
             if "empty" in self._suite.options:
                 yield maker.as_typed("", (), "the empty mask hides every GPU from CUDA, and none from EGL")

@@ -84,11 +84,14 @@ def quick(
         needed = frozenset(position for position in reachable if goals[position].is_needed)
         cover = _smallest_cover(needed, offers)
 
+    of_every_suite = frozenset(position for offer in cover for position in offer if not goals[position].in_reserve)
+    for_every_suite = _smallest_cover(of_every_suite, cover)
+
     masks = []
     explained: set[int] = set()
     for offer in cover:
         why = _why([goals[position] for position in sorted(offer - explained)])
-        masks.append(first_to_meet[offer]._replace(why=why))
+        masks.append(first_to_meet[offer]._replace(why=why, in_reserve=offer not in for_every_suite))
         explained |= offer
     missed = [goal.text for position, goal in enumerate(goals) if goal.is_fault and position not in reachable]
     return masks, missed

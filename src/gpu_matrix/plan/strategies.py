@@ -15,6 +15,7 @@ class PlannedMask(NamedTuple):
     gpus: tuple[Uuid, ...]
     form: Form
     why: str
+    in_reserve: bool = False
 
 
 def rotation(gpus: Sequence[Uuid], start: int, size: int) -> tuple[Uuid, ...]:
