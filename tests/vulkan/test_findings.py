@@ -2,6 +2,7 @@
 
 import json
 import re
+import re
 import shutil
 import textwrap
 from pathlib import Path
@@ -96,12 +97,12 @@ def test_a_wrong_egl_device_and_a_wrong_vulkan_device_are_two_findings(project):
     assert sorted("deviceUUID" in each["fix"] for each in project.run().report["findings"]) == [False, True]
 
 
-def test_software_is_no_finding_where_vulkan_has_nothing_else(project):
+def test_software_is_unchecked_where_the_simulated_vulkan_has_nothing_else(project):
     project.write("profile.yaml", "gpus: 2\nvulkan: [software]")
     project.program(f"{START}kit.compute(0); vk.render(0)", HOST, masks=["1"])
     done = project.run()
-    assert done.code == 0, done.out
-    assert [note for note in done.report["notes"] if "Vulkan contexts were not checked" in note]
+    assert (done.code, done.kinds) == (3, [])
+    assert "Vulkan context was not on a simulated GPU" in done.report["unchecked"][0]["reason"]
 
 
 def test_software_is_no_finding_in_a_process_that_loads_no_other_driver(project):
@@ -129,16 +130,17 @@ def test_extensions_that_lavapipe_lacks_are_unsupported_by_name_however_the_call
     done = project.run()
     assert done.code == 3
     assert done.kinds == []
-    assert "simulate VK_NV_low_latency2, VK_NV_cuda_kernel_launch." in done.report["cells"][0]["reason"]
+    named = re.findall(r"does not simulate (\w+)", done.report["unchecked"][0]["reason"])
+    assert named == ["VK_NV_low_latency2", "VK_NV_cuda_kernel_launch"]
 
 
-def test_a_device_that_gives_no_uuid_is_a_note_and_no_finding(project):
+def test_a_device_that_gives_no_uuid_is_unchecked_and_no_finding(project):
     nameless = "GPU-00000000-0000-0000-0000-000000000000"
     project.write("profile.yaml", json.dumps({"gpus": [{}, {"uuid": nameless}]}))
     project.program(f"{START}vk.render(1)", HOST, masks=["0"])
     done = project.run()
-    assert done.kinds == []
-    assert [note for note in done.report["notes"] if "Vulkan contexts were not watched" in note]
+    assert (done.code, done.kinds) == (3, [])
+    assert "did not say which GPU its Vulkan context was on" in done.report["unchecked"][0]["reason"]
 
 
 @pytest.mark.exhaustive

@@ -88,7 +88,7 @@ class _Reader:
                 return Gap(f"{name} has no decoys, so its choice of GPU cannot be checked here", "not-covered")
         elif not is_nvidia and event.has_gpu_driver and None in host.devices(event.api):
             self.add(event, event.api, None)
-        elif host.reaches_real_drivers:
+        elif host.reaches_real_drivers or (host.devices(event.api) and not is_nvidia and not event.has_gpu_driver):
             self._column.notes.append(f"it made {name} contexts on software or on another maker's GPU")
         else:
             return Gap(f"its {name} context was not on a simulated GPU. Use a machine with GPUs.", "unsupported")
