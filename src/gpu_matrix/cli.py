@@ -93,7 +93,8 @@ def _add_planning(parser: argparse.ArgumentParser) -> None:
     add("--shard", type=_shard, metavar="I/N", help="only the Ith of N shares of the suites, counting from 1")
 
 
-def _add_comparing(parser: argparse.ArgumentParser) -> None:
+def _add_reporting(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--verbose", "-v", action="store_true", help="also print each cell, the grids and every note")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--baseline", type=Path, metavar="REPORT", help="say what is new, fixed or not checked since this report")
     add("--history", type=Path, metavar="FILE", help="a baseline that may not exist yet, and that this report replaces")
@@ -116,7 +117,7 @@ def _define_run(parser: argparse.ArgumentParser) -> None:
     add("--allow-outside", action="store_true", help="carry on after a context lands outside the allocation")
     add("--runner", type=_runner, metavar="NAME", help="name this host, for merging and baselines")
     add("--slurm", action="store_true", help="submit each shard as a Slurm job, wait, and merge")
-    _add_comparing(parser)
+    _add_reporting(parser)
 
 
 def _define_plan(parser: argparse.ArgumentParser) -> None:
@@ -174,7 +175,7 @@ def _define_report(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(options_type=options.ReportOptions)
     parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument("-c", "--config", type=Path, metavar="FILE", help="apply this file's `known` entries")
-    _add_comparing(parser)
+    _add_reporting(parser)
 
 
 def _define_accept(parser: argparse.ArgumentParser) -> None:
@@ -194,7 +195,7 @@ def _define_merge(parser: argparse.ArgumentParser) -> None:
     add("folders", type=Path, nargs="+", metavar="DIR", help="a report folder, or a folder of them")
     add("-c", "--config", type=Path, metavar="FILE", help="require each of its runners to be there")
     _add_out(parser)
-    _add_comparing(parser)
+    _add_reporting(parser)
 
 
 def _define_init(parser: argparse.ArgumentParser) -> None:

@@ -41,15 +41,16 @@ class Planning:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparing:
-    """The options that compare a report with an earlier one."""
+class Reporting:
+    """The options of the commands that end in a report."""
 
     baseline: Path | None = None
     history: Path | None = None
+    verbose: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(Planning, Comparing):
+class RunOptions(Planning, Reporting):
     out: Path = USUAL_OUT
     jobs: int | None = None
     tests: Tests | None = None
@@ -110,13 +111,13 @@ class SnippetOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReportOptions(Comparing):
+class ReportOptions(Reporting):
     folder: Path
     config: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class MergeOptions(Comparing):
+class MergeOptions(Reporting):
     folders: tuple[Path, ...]
     config: Path | None = None
     out: Path = USUAL_OUT

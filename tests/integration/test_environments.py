@@ -41,8 +41,8 @@ def test_a_suites_environment_is_made_once_is_watched_and_follows_a_project_that
     project.write("pkg/mine.py", "VALUE = 1")
     project.tests(STATES_ITS_VALUE, masks=["0", "5"], install=["-r requirements.txt"])
     cache = {"GPU_MATRIX_CACHE": str(project.folder / ".cache")}
-    first = project.run(env=cache)
-    second = project.run(env=cache)
+    first = project.run("--verbose", env=cache)
+    second = project.run("--verbose", env=cache)
     assert first.out.count("preparing") == 1
     assert second.out.count("preparing") == 0
     assert second.statuses == ["passed"] * 2

@@ -33,7 +33,7 @@ def test_odd_gpus_are_left_out_loudly_and_the_rest_are_tested(project):
     write_profile(project, ODD_GPUS)
     code = "import kit; kit.compute(0); print(*map(kit.cuda_uuid, range(kit.cuda_count())))"
     project.program(code, "simulated:p.yaml", gpus=[2], forms=["index"])
-    done = project.run()
+    done = project.run("--verbose")
     assert done.code == 0, done.out + done.err
     host = done.report["host"]
     assert host["allocation"] == [host["gpus"][0]["uuid"], host["gpus"][7]["uuid"]]

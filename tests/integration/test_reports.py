@@ -39,7 +39,7 @@ class TestTextStaysText:
     def test_terminal(self, nasty):
         commands = [line for line in nasty.out.splitlines() if line.lstrip().startswith("::")]
         assert [
-            re.match(r"::error title=[^:,]*(,file=test_it.py,line=5)?::", line) is not None for line in commands
+            re.match(r"::error title=[^:,]*(,file=test_it.py,line=[56])?::", line) is not None for line in commands
         ] == [True, True]
         assert not re.search(r"##\[|[\x00-\x08\x1b]", nasty.out)
         assert "%250A" in commands[0]

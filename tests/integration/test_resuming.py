@@ -101,7 +101,7 @@ def test_a_run_of_the_first_release_is_refused_clearly_and_kept(project):
     assert done.code == 2
     assert "another release wrote it" in done.err
     assert (project.folder / "run/journal.jsonl").read_bytes().startswith(before)
-    assert "6 failed, 5 passed" in project.call("report", "run").out
+    assert "6 failed, 5 passed" in project.call("report", "run", "--verbose").out
 
 
 def test_a_refused_resume_leaves_nothing_green_and_loses_no_result(project):

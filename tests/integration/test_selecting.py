@@ -186,7 +186,7 @@ def test_a_long_cell_says_how_far_its_tests_have_come(project):
                 time.sleep(0.05)
     """
     project.tests(waiting, "simulated:pair", masks=["0"], timeout=120)
-    process = project.start(*GPU_MATRIX, "run")
+    process = project.start(*GPU_MATRIX, "run", "--verbose")
     assert any("s.index-0: 1 of 2 tests" in line for line in process.stdout)
     project.write("go", "")
     assert project.finish(process).code == 0

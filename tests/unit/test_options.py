@@ -30,6 +30,7 @@ EVERY_OPTION = {
     "allow_outside": True,
     "runner": "big",
     "slurm": True,
+    "verbose": True,
 }
 
 

@@ -83,7 +83,7 @@ def _mark(findings: Sequence[Finding], new: Sequence[Fault]) -> None:
         finding.new_tests = [test for test in finding.tests if test in new_tests]
         file = finding.site.rpartition(":")[0] if finding.site else ""
         is_new_outside_tests = any(
-            not fault.test and (not finding.tests or file.endswith(fault.file or "")) for fault in alike
+            not fault.test and (not finding.tests or (fault.file and file.endswith(fault.file))) for fault in alike
         )
         finding.change = "new" if finding.new_tests or is_new_outside_tests else "unchanged"
 

@@ -12,7 +12,7 @@ from gpu_matrix.journal.records import End, Missing
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import FILE_NAME, Journal, read_journal
 from gpu_matrix.judge.shards import without_repeats
-from gpu_matrix.options import Comparing, MergeOptions
+from gpu_matrix.options import MergeOptions, Reporting
 from gpu_matrix.pipeline.reporting import judge_and_report, read_baseline
 from gpu_matrix.run import folder
 from gpu_matrix.run.cancellation import Cancellation
@@ -39,7 +39,7 @@ def _copy_run(run: Run, source: Path, logs: str, journal: Journal, out: Path) ->
 
 
 def join_journals(
-    sources: Sequence[Path], out: Path, options: Comparing, missing: Sequence[str] = (), runners: Sequence[str] = ()
+    sources: Sequence[Path], out: Path, options: Reporting, missing: Sequence[str] = (), runners: Sequence[str] = ()
 ) -> History:
     """Joins the journals and logs of `sources` in `out`, which the caller has claimed."""
     baseline, _ = read_baseline(options)

@@ -17,6 +17,7 @@ from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.options import RunOptions, Shard, as_arguments
 from gpu_matrix.pipeline.planning import fix_seed, read_config
 from gpu_matrix.pipeline.reporting import judge_and_report
+from gpu_matrix.report.progress import Progress
 from gpu_matrix.report.terminal import say
 from gpu_matrix.run import folder
 from gpu_matrix.run.cancellation import Cancellation
@@ -83,7 +84,7 @@ def run_shards(options: RunOptions, cancellation: Cancellation) -> int:
                     folder.start_afresh(out, [])  # or a job that never ran would pass on last time's journal
         with submitted(commands, controller, config.matrix.slurm, _gpus_per_job(config), work / "submitit") as jobs:
             say(f"gpu-matrix: submitted Slurm jobs {', '.join(job.id for job in jobs)}", "bold")
-            all_ended = wait_for(jobs, controller, cancellation, say)
+            all_ended = wait_for(jobs, controller, cancellation, Progress(verbose=options.verbose).note)
         found = list(filter(folder.has_journal, outs.values()))
         lost = [_describe_loss(job) for job, out in zip(jobs, outs.values(), strict=True) if out not in found]
         was_refused = all_ended and any(job.exit_code() == ExitCode.USAGE for job in jobs)

@@ -315,6 +315,8 @@ class TestPhaseEnded(ProcessEvent):
     event: Literal["outcome"] = "outcome"
     outcome: TestOutcome
     message: str | None = None
+    raised_at: tuple[Frame, ...] | None = None
+    """A failure's traceback, innermost first."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -37,6 +37,8 @@ class Finding:
     known_reason: str | None = None
     expected: bool = False
     reproduce: str = ""
+    shorter_commands: list[str] = field(default_factory=list)
+    """They reproduce it too, and name only its first test, or none."""
     sessions: list[str] = field(default_factory=list)
     """The nox sessions or tox environments that show it."""
     change: Literal["new", "unchanged"] | None = None

@@ -103,6 +103,22 @@ class Section:
             suites[each.cell.suite].append(each)
         return suites
 
+    @property
+    def masks(self) -> set[str]:
+        """Those that planned cells ran under."""
+        return {each.cell.mask or "" for each in self.cells if each.column.seconds and not each.cell.control}
+
+    @property
+    def checked(self) -> set[tuple[str, str]]:
+        """Each suite with a test of it that ran and was checked. The test is empty for a command that names none."""
+        ran = set()
+        for suite in self.verdict.suites.values():
+            ledger = suite.ledger
+            rows = (row for column in ledger.columns for row in column.rows.values() if row.test or not ledger.tests)
+            name = ledger.policy.group or ledger.policy.name
+            ran |= {(name, row.test) for row in rows if row.is_checked and row.outcome != "skipped"}
+        return ran - {(each.suite, each.test or "") for each in self.unchecked}
+
     def contexts(self, suite: str) -> dict[str, int]:
         """Returns how many graphics and CUDA contexts a suite's planned cells made."""
         counts = Counter(use.work for each in self.by_suite[suite] for use in each.column.uses)
@@ -121,6 +137,9 @@ class Report:
     run_problems: list[str] = field(default_factory=list)
     """The reasons for exit code 3 that concern no one test."""
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    likely_faults: list[str] = field(default_factory=list)
+    """These two are parts of the notes, as in a verdict."""
     complete: bool = True
     is_part_of_workflow: bool = False
     """It is one runner's, and a merge will speak for them all."""
@@ -166,8 +185,8 @@ class Report:
         return ExitCode.COULD_NOT_TEST if self.problems else ExitCode.OK
 
     @property
-    def headline(self) -> str:
-        """The whole report in two sentences."""
+    def result(self) -> str:
+        """The verdict in one sentence."""
         outcome = _OUTCOMES[self.exit_code]
         if modes := dict.fromkeys(section.host.mode for section in self.sections):
             outcome += f" on a {' and '.join(modes)} host"
@@ -176,9 +195,14 @@ class Report:
         if unchecked := [each for section in self.sections for each in section.unchecked]:
             known = sum(bool(each.known_reason) for each in unchecked)
             found += f", {len(unchecked)} unchecked" + (f" ({known} known)" if known else "")
+        return f"{outcome}: {found}."
+
+    @property
+    def headline(self) -> str:
+        """The whole report in two sentences."""
         statuses = Counter(each.status for section in self.sections for each in section.cells)
         cells = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-        return f"{outcome}: {found}. Cells: {cells or 'none'}."
+        return f"{self.result} Cells: {cells or 'none'}."
 
 
 def _noun_for(finding: Finding) -> str:
@@ -233,6 +257,8 @@ def _add_run(report: Report, run: Run, label: str) -> None:
     report.sections.append(_section(run, label, verdict))
     report.run_problems += [where + problem for problem in verdict.problems]
     report.notes += [where + note for note in verdict.notes]
+    report.warnings += [where + note for note in verdict.warnings]
+    report.likely_faults += [where + note for note in verdict.likely_faults]
     report.complete &= run.complete
 
 

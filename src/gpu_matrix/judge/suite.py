@@ -37,6 +37,8 @@ class SuiteVerdict:
     findings: list[Finding]
     unchecked: list[Unchecked]
     notes: list[str]
+    likely_faults: list[str]
+    """Those of the notes that may well be faults."""
     follow_ups: list[Cell]
 
 
@@ -112,5 +114,6 @@ def judge_suite(run: Run, policy: SuitePolicy, cells: Sequence[Cell]) -> SuiteVe
     requests = [*doubts, *(each for each in others if each.cell.purpose == "rest" or in_doubt.isdisjoint(each.tests))]
     follow_ups = [] if run.header.chosen_cells else schedule(ledger, requests, run.cells, room)
 
-    notes = [*_notes(ledger, never_started), *dependence.notes, *placement_notes(ledger), *coverage.notes]
-    return SuiteVerdict(ledger, cells, known, findings, unchecked, notes, follow_ups)
+    likely_faults = [*dependence.notes, *placement_notes(ledger)]
+    notes = [*_notes(ledger, never_started), *likely_faults, *coverage.notes]
+    return SuiteVerdict(ledger, cells, known, findings, unchecked, notes, likely_faults, follow_ups)

@@ -29,6 +29,10 @@ class Verdict:
     problems: list[str] = field(default_factory=list)
     """Reasons for exit code 3 that concern no one test."""
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Those of the notes that are about this run, and not true of every run on such a host."""
+    likely_faults: list[str] = field(default_factory=list)
+    """Those of the warnings that may well be faults."""
     whole_suites: set[str] = field(default_factory=set)
     """The suites, as their user wrote them, that ran fully, so that a missing finding is really gone."""
 
@@ -37,13 +41,13 @@ def _option(name: str, value: str) -> list[str]:
     return [f"{name}={value}"] if value.startswith("-") else [name, value]
 
 
-def _reproduce(header: Header, finding: Finding) -> str:
+def _reproduce(header: Header, finding: Finding, most_tests: int = MOST_TESTS_TO_REPRODUCE) -> str:
     words = list(header.launcher)
     if not header.command or header.command[0].startswith("-"):  # which are arguments for the pytest suites
         words += _option("--suite", finding.suite)
     for cell_id in finding.shown_by:
         words += _option("--cell", cell_id)
-    for test in finding.tests[:MOST_TESTS_TO_REPRODUCE] if finding.shows_alone else header.only_tests:
+    for test in finding.tests[:most_tests] if finding.shows_alone else header.only_tests:
         words += _option("--test", test)
     words += ["--out", REPRODUCE_OUT]
     if header.command:
@@ -83,12 +87,14 @@ def _add_suite(run: Run, name: str, parts: Sequence[SuiteVerdict], verdict: Verd
     for part in parts:
         policy = part.ledger.policy
         verdict.notes += [f"{policy.name}: {note}" for note in part.notes]
+        verdict.likely_faults += [f"{policy.name}: {note}" for note in part.likely_faults]
         if not part.cells:
             verdict.problems.append(f"{policy.name}: the plan has no cells, so nothing was tested")
         for finding in part.findings:
             finding.suite = name
             finding.expected = finding.kind == policy.expect
             finding.reproduce = _reproduce(run.header, finding)
+            finding.shorter_commands = [_reproduce(run.header, finding, most_tests) for most_tests in (1, 0)]
     if parts[0].ledger.policy.session:
         ran = [part for part in parts if part.findings or (part.ledger.columns and not part.unchecked)]
         verdict.findings += join_sessions({str(part.ledger.policy.session): part.findings for part in ran})
@@ -109,6 +115,7 @@ def _add_what_concerns_the_whole_run(run: Run, verdict: Verdict) -> None:
     header = run.header
     host = header.host
     columns = [column for suite in verdict.suites.values() for column in suite.ledger.columns]
+    verdict.warnings = [*host.notes, *verdict.notes]
     if not header.chosen_cells:
         verdict.notes += plan_notes(header.suites)
     verdict.notes += host.notes

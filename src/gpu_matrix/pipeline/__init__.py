@@ -29,7 +29,8 @@ def run(options: RunOptions, cancellation: Cancellation) -> int:
     planning.check_graphics(access, plan)
     first_record = header.make_header(options, caller, config, access.host, plan, project_fingerprint(config))
     first_record = with_entries(first_record, accepted)
-    planning.announce(options, access, plan)
+    if options.verbose:
+        planning.announce(options, access, plan)
 
     with folder.claimed(options.out):
         journal, earlier_durations = resumption.open_journal(options, first_record, plan, say)

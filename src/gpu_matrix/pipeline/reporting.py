@@ -9,7 +9,7 @@ from gpu_matrix.journal.history import History
 from gpu_matrix.journal.records import Baseline
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.judge.report import Report, build_report
-from gpu_matrix.options import Comparing
+from gpu_matrix.options import Reporting
 from gpu_matrix.report import json_report
 from gpu_matrix.report.terminal import say
 from gpu_matrix.report.writing import write_files, write_reports
@@ -18,7 +18,7 @@ from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.resumption import mark_unfinished
 
 
-def read_baseline(options: Comparing) -> tuple[Baseline | None, dict[str, float]]:
+def read_baseline(options: Reporting) -> tuple[Baseline | None, dict[str, float]]:
     """Returns the report to compare with, if there is one, and how long its cells took."""
     if options.baseline:
         return json_report.read_baseline(options.baseline)
@@ -27,29 +27,31 @@ def read_baseline(options: Comparing) -> tuple[Baseline | None, dict[str, float]
     return None, {}
 
 
-def judge_and_report(history: History, out: Path, options: Comparing, cancellation: Cancellation) -> int:
+def judge_and_report(history: History, out: Path, options: Reporting, cancellation: Cancellation) -> int:
     """Judges a journal, writes every report of it into `out`, and returns the exit code."""
     try:
         with cancellation.immediate():
             report = compared_report(history)
-            write_reports(report, out)
+            write_reports(report, out, verbose=options.verbose)
             if options.history and report.complete:  # an incomplete run would make tomorrow's findings look new
                 _keep_as_history(report, options.history)
             cancellation.close()
     except Cancelled as cancelled:
-        _report_cancelled(history, out, cancelled, cancellation)
+        _report_cancelled(history, out, options, cancelled, cancellation)
         return cancelled.exit_code
     return report.exit_code
 
 
-def _report_cancelled(history: History, out: Path, cancelled: Cancelled, cancellation: Cancellation) -> None:
+def _report_cancelled(
+    history: History, out: Path, options: Reporting, cancelled: Cancelled, cancellation: Cancellation
+) -> None:
     """Reports what had finished, if that can be done in a moment. The reports are red in any case."""
     folder.remove_reports(out)
     if all(each.complete for each in history.runs):
         history.missing.append(f"{cancelled} before its reports were written")
     try:
         with cancellation.grace():
-            write_reports(compared_report(history), out)
+            write_reports(compared_report(history), out, verbose=options.verbose)
     except Cancelled:
         reason = f"{cancelled}, with no time to judge. `gpu-matrix report {out}` judges what had finished."
         say(f"gpu-matrix: {reason}", "red", error=True)

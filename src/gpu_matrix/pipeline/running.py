@@ -9,7 +9,6 @@ from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.store import Journal
 from gpu_matrix.options import RunOptions
 from gpu_matrix.report.progress import Progress
-from gpu_matrix.report.terminal import say
 from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.environments import Installer
 from gpu_matrix.run.executor import Executor
@@ -33,9 +32,9 @@ def run_cells(
     this_run = journal.history.runs[-1]
     leases = Leases(private=access.is_private)
     executor = Executor(config, access, leases, options)
-    unprepared = executor.prepare(this_run.cells.values(), Installer(config.folder, cancellation, say))
+    progress = Progress(verbose=options.verbose)
+    unprepared = executor.prepare(this_run.cells.values(), Installer(config.folder, cancellation, progress.note))
     jobs = options.jobs or _usual_jobs(config, access)
-    progress = Progress()
     scheduler = Scheduler(executor, leases, cancellation, progress, jobs, durations)
     suites = config.suites.items()
     side_by_side = {name for name, suite in suites if config.runs_side_by_side(suite, options.jobs)}
@@ -43,10 +42,11 @@ def run_cells(
     with progress.live(), executor.process_lists.polled():
         Loop(journal, executor, scheduler, progress, unprepared, side_by_side, may_stray).run(cancellation)
     if not options.jobs:
-        _suggest_side_by_side(this_run, {name for name, suite in suites if suite.serial is None} - side_by_side)
+        undecided = {name for name, suite in suites if suite.serial is None} - side_by_side
+        _suggest_side_by_side(this_run, undecided, progress)
 
 
-def _suggest_side_by_side(run: Run, suites: Set[str]) -> None:
+def _suggest_side_by_side(run: Run, suites: Set[str], progress: Progress) -> None:
     cells = [cell for cell in run.cells.values() if cell.suite in suites and not cell.follow_up]
     seconds = [run.finished[cell.id].seconds for cell in cells if cell.id in run.finished]
     saving = sum(seconds) - max(seconds, default=0)
@@ -54,8 +54,8 @@ def _suggest_side_by_side(run: Run, suites: Set[str]) -> None:
         host = run.header.host
         has_spare_gpus = host.gpus_are_distinct and len(host.allocation) > 1
         how = "`serial: false`, or pass --jobs 4" if has_spare_gpus else "`share: 2` in matrix.yaml"
-        say(
-            f"gpu-matrix: cells ran one at a time, and side by side could take up to {saving:.0f} s less. "
+        progress.note(
+            f"gpu-matrix: running cells side by side could save {saving:.0f} s. "
             f"If the tests are safe beside each other in one folder, give the suite {how}."
         )
 

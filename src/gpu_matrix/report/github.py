@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from gpu_matrix.journal.records import Header
@@ -59,20 +59,21 @@ def _within_the_limit(level: str, lines: list[str]) -> list[str]:
     return [*shown, _annotation(level, f"{len(lines) - len(shown)} more are in the summary", title="gpu-matrix")]
 
 
-def annotations(report: Report) -> Iterator[str]:
-    """Yields an error for each finding and problem, and a notice for each known finding."""
+def annotations(report: Report, *, with_known: bool) -> list[str]:
+    """In GitHub Actions, returns an error for each finding and problem, and a notice for each known finding."""
+    if not os.environ.get("GITHUB_ACTIONS"):
+        return []
     errors = []
     notices = []
     for section, finding in report.findings:
-        if finding.expected:
+        if finding.expected or (finding.accepted and not with_known):
             continue
         if finding.accepted:
             notices.append(_annotation_of("notice", finding, section.run.header))
         else:
             errors.append(_annotation_of("error", finding, section.run.header))
     errors += [_annotation("error", problem, title="gpu-matrix could not test") for problem in report.problems]
-    yield from _within_the_limit("error", errors)
-    yield from _within_the_limit("notice", notices)
+    return [*_within_the_limit("error", errors), *_within_the_limit("notice", notices)]
 
 
 def _append_summary(report: Report, path: str) -> None:
@@ -87,12 +88,11 @@ def _append_summary(report: Report, path: str) -> None:
             file.write(encoded)
 
 
-def publish(report: Report) -> None:
+def publish(report: Report, its_annotations: Sequence[str]) -> None:
     """Prints the annotations and appends the summary, if we run in GitHub Actions."""
     try:
-        if os.environ.get("GITHUB_ACTIONS"):
-            for line in annotations(report):
-                print(line, flush=True)
+        for line in its_annotations:
+            print(line, flush=True)
         if path := os.environ.get("GITHUB_STEP_SUMMARY"):
             _append_summary(report, path)
     except OSError as error:

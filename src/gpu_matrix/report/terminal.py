@@ -7,16 +7,20 @@ from collections.abc import Iterable, Sequence
 
 from gpu_matrix.judge.finding import Finding
 from gpu_matrix.judge.report import CellReport, Report, Section
-from gpu_matrix.report import text
+from gpu_matrix.report import brief, text
 from gpu_matrix.vocabulary.wording import some
 
 MOST_ROWS = 40
 MOST_NAMES = 5
 _STYLES = {"red": "1;31", "green": "1;32", "yellow": "33", "bold": "1", "dim": "2"}
+_lines_said = 0
+"""The brief summary makes room for what a run has already printed."""
 
 
 def say(line: object = "", style: str = "", *, error: bool = False) -> None:
     """Prints a line safely, as every line of ours is printed. A reader that has gone away does not stop the run."""
+    global _lines_said
+    _lines_said += 1
     stream = sys.stderr if error else sys.stdout
     shown = text.for_terminal(line)
     if style and stream.isatty() and not os.environ.get("NO_COLOR"):
@@ -74,7 +78,13 @@ def _print_finding(section: Section, finding: Finding) -> None:
     say(f"  reproduce: {text.one_line(finding.reproduce)}")
 
 
-def print_summary(report: Report, folder: os.PathLike[str]) -> None:
+def print_brief_summary(report: Report, folder: os.PathLike[str], lines_to_come: int) -> None:
+    """Prints the result, and what to do about it."""
+    for line in brief.summary(report, folder, lines_to_come + (0 if sys.stdout.isatty() else _lines_said)):
+        say(*line)
+
+
+def print_full_summary(report: Report, folder: os.PathLike[str]) -> None:
     """Prints the grids, the findings, what else there is to know, and the headline."""
     for section in report.sections:
         host = text.describe_host(section.host)
@@ -99,10 +109,10 @@ def print_summary(report: Report, folder: os.PathLike[str]) -> None:
         say(f"note: {note}")
     for group in report.unchecked:
         say(text.one_line(group.heading), "" if group.known_reason else "yellow")
-        for name in text.at_most(group.tests, MOST_ROWS):
+        for name in group.tests:
             say(f"  {text.one_line(name)}")
     for problem in report.run_problems:
         say(f"could not test: {problem}", "yellow")
     if command := text.how_to_accept(report, folder):
-        say(f"To accept these for now, so that only new ones fail: {command}")
+        say(f"To accept this for now, so that only what is new fails: {command}")
     say(f"{report.headline} Report: {os.path.join(folder, 'report.html')}", "red" if report.exit_code else "green")

@@ -5,7 +5,7 @@ from pathlib import Path
 from gpu_matrix.errors import UsageError
 from gpu_matrix.judge.report import Report
 from gpu_matrix.report import conformance, github, json_report, junit, markdown, page
-from gpu_matrix.report.terminal import print_summary
+from gpu_matrix.report.terminal import print_brief_summary, print_full_summary
 from gpu_matrix.run.folder import CONFORMANCE_FILE, write
 
 
@@ -29,9 +29,13 @@ def write_files(report: Report, folder: Path) -> None:
         raise refusals[0]
 
 
-def write_reports(report: Report, folder: Path) -> None:
+def write_reports(report: Report, folder: Path, *, verbose: bool) -> None:
     """Prints the report, writes its files, and tells GitHub Actions if we run there."""
-    print_summary(report, folder)  # first, since it needs no room on the disk
+    annotations = [] if report.is_part_of_workflow else github.annotations(report, with_known=verbose)
+    if verbose:  # printing comes first, since it needs no room on the disk
+        print_full_summary(report, folder)
+    else:
+        print_brief_summary(report, folder, len(annotations))
     write_files(report, folder)
     if not report.is_part_of_workflow:
-        github.publish(report)
+        github.publish(report, annotations)

@@ -29,6 +29,8 @@ class Display(Protocol):
     def finished(self, cell: Cell, status: Status, reason: str, seconds: float) -> None: ...
     def note(self, text: str) -> None: ...
 
+    def waiting(self, text: str) -> None: ...
+
 
 class Scheduler:
     """Takes cells from a queue, and hands them to the executor."""
@@ -76,7 +78,7 @@ class Scheduler:
         held_by_others = self._start_what_fits()
         if not self._running:
             for uuid in sorted(held_by_others - self._announced):
-                self._display.note(self._leases.waiting_for(uuid))
+                self._display.waiting(self._leases.waiting_for(uuid))
             self._announced |= held_by_others
 
         now = time.monotonic()

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 from .running import running
 
+MOST_FRAMES_OF_A_FAILURE = 30
 LONGEST_MESSAGE = 2000
 """How much is kept of the reason that a test failed or was skipped."""
 TESTS_IN_AN_EVENT = 200

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from .events import LONGEST_MESSAGE, naming_python, record, record_session
+from .events import LONGEST_MESSAGE, MOST_FRAMES_OF_A_FAILURE, naming_python, record, record_session
 from .pytest_scopes import FIXTURES_ATTRIBUTE, GAVE_UP_ATTRIBUTE
 
 
@@ -23,6 +24,15 @@ def _reason(report: Any) -> str:
 
 def _message(report: Any) -> str:
     return naming_python(_reason(report))
+
+
+def _raised_at(report: Any) -> list[tuple[str, int]] | None:
+    """Returns as much of a failure's traceback as the --tb style keeps, innermost first."""
+    entries = getattr(getattr(report.longrepr, "reprtraceback", None), "reprentries", [])
+    places = [getattr(entry, "reprfileloc", None) for entry in reversed(entries)]
+    places.insert(0, getattr(report.longrepr, "reprcrash", None))
+    frames = [(os.path.abspath(place.path), place.lineno) for place in places if place and os.path.isfile(place.path)]
+    return frames[:MOST_FRAMES_OF_A_FAILURE] or None
 
 
 def _outcome(report: Any) -> str | None:
@@ -64,7 +74,9 @@ class Recorder:
         if outcome == "passed":
             record("outcome", test=report.nodeid, outcome=outcome)
         elif outcome:
-            record("outcome", test=report.nodeid, outcome=outcome, message=_message(report))
+            record(
+                "outcome", test=report.nodeid, outcome=outcome, message=_message(report), raised_at=_raised_at(report)
+            )
         if report.when not in ("setup", "call"):  # its teardown, or the news that it took its worker down
             facts = [[str(name), str(value)] for name, value in report.user_properties]
             fixtures = getattr(report, FIXTURES_ATTRIBUTE, None)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from time import monotonic
 from typing import Any
 
-from .events import LONGEST_MESSAGE, naming_python, record, record_selected, record_session
+from .events import LONGEST_MESSAGE, MOST_FRAMES_OF_A_FAILURE, naming_python, record, record_selected, record_session
 from .running import running
 from .selection import Selection
 
@@ -45,13 +45,13 @@ class _Listener:
         self._tests = tests
         self._started = monotonic()
 
-    def _outcome(self, test: Any, outcome: str, message: str | None = None) -> None:
+    def _outcome(self, test: Any, outcome: str, message: str | None = None, **more: object) -> None:
         names = [test.id()]
         step = _SHARED_STEP.fullmatch(test.id())
         if step and step[1] == "setUp":  # none of the tests below it will start
             names = [name for name in self._tests if name.startswith(f"{step[2]}.")] or names
         for name in names:
-            record("outcome", test=name, outcome=outcome, message=message and message[:LONGEST_MESSAGE])
+            record("outcome", test=name, outcome=outcome, message=message and message[:LONGEST_MESSAGE], **more)
             if name != running.test:
                 record("finished", test=name)
 
@@ -74,7 +74,8 @@ class _Listener:
         self._outcome(test, "failed", "it was expected to fail")
 
     def addFailure(self, test: Any, err: Any) -> None:
-        self._outcome(test, "failed", _describe(err))
+        frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(err[2])]
+        self._outcome(test, "failed", _describe(err), raised_at=frames[::-1][:MOST_FRAMES_OF_A_FAILURE])
 
     addError = addFailure
 

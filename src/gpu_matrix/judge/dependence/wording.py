@@ -211,6 +211,7 @@ def finding_of_series(ledger: Ledger, alike: Sequence[Series], advice: Advice, k
         list(_sentences(ledger, alike, advice, who)),
         axis=diagnosis.axis,
         fix=fix,
+        site=None if series.fact else series.example.row(series.tests[0]).site,
         values=_values(ledger, series, diagnosis),
         shows_alone=all(can_run_alone(ledger, each.tests) for each in alike),
         known_reason=known_reason,

@@ -118,6 +118,8 @@ class Row:
     failure: Failure | None = None
     """How it ended its cell, if it did."""
     message: str = ""
+    site: str | None = None
+    """The innermost line of its traceback outside installed packages."""
     uses: tuple[Use, ...] = ()
     gaps: tuple[Gap, ...] = ()
     fixtures: tuple[str, ...] = ()

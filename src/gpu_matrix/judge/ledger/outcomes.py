@@ -6,7 +6,8 @@ from gpu_matrix.errors import SIGNAL_BASE, signal_name
 from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Row
-from gpu_matrix.judge.ledger.quotes import cause_in
+from gpu_matrix.judge.ledger.quotes import cause_in, traceback_in
+from gpu_matrix.judge.ledger.sites import site_of_failure
 from gpu_matrix.others.runners import NO_TESTS_CODE, without_phase
 from gpu_matrix.vocabulary.terms import Failure
 
@@ -27,7 +28,7 @@ def _row(column: Column, test: str) -> Row:
     return column.rows[test]
 
 
-def _take_step(column: Column, event: events.Event, running: dict[str, None]) -> None:
+def _take_step(column: Column, event: events.Event, running: dict[str, None], observation: Observation) -> None:
     test = event.test or COMMAND
     if isinstance(event, events.TestStarted):
         _row(column, test)
@@ -36,6 +37,8 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None]) ->
         row = _row(column, test)
         if row.outcome != "failed":
             row.state, row.outcome, row.message = "ran", event.outcome, event.message or ""
+            if event.raised_at:
+                row.site = site_of_failure(event.raised_at, observation)
     elif isinstance(event, events.TestFinished):
         row = _row(column, test)
         row.fixtures += event.fixtures
@@ -132,6 +135,7 @@ def _end_the_command(column: Column, observation: Observation, running: list[Row
     else:
         said = cause_in(ending.last_output)
         _fail([command], "failed", f"exit code {code}: {said}" if said else f"exit code {code}")
+        command.site = site_of_failure(traceback_in(ending.last_output), observation)
     column.was_cut_short = True
 
 
@@ -140,7 +144,7 @@ def read_outcomes(column: Column, observation: Observation) -> None:
     command = column.rows[COMMAND] = Row(column, COMMAND, "ran", "passed", facts=observation.facts)
     running: dict[str, None] = {}
     for event in observation.evidence.events:
-        _take_step(column, event, running)
+        _take_step(column, event, running, observation)
     _end_the_command(column, observation, [column.rows[test] for test in running])
     if column.runner and not column.was_given(COMMAND) and command.outcome == "passed":
         command.state = "left-out"

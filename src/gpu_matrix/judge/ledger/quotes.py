@@ -1,8 +1,13 @@
 """Picks the line of a failed command's output that gives the cause."""
 
+import itertools
+import re
+
+from gpu_matrix.journal.events import Frame
 from gpu_matrix.others.libraries import WRAPPERS_LINE
 
 LONGEST_QUOTE = 300
+_FRAME = re.compile(r'  File "(.+)", line (\d{1,9})')
 _TRACEBACK = "Traceback (most recent call last):"
 
 
@@ -16,11 +21,21 @@ def _without_last_traceback(lines: list[str]) -> list[str]:
     return lines
 
 
-def cause_in(output: str) -> str:
-    """Returns the last line that is not a launcher's news of its child's failure, or else the last line."""
+def _without_launchers_news(output: str) -> list[str]:
     all_lines = output.strip().splitlines()
     lines = list(all_lines)
     while lines and WRAPPERS_LINE.match(lines[-1].strip()):
         lines = _without_last_traceback(lines[:-1])
-    lines = lines or all_lines
+    return lines or all_lines
+
+
+def traceback_in(output: str) -> list[Frame]:
+    """Returns the frames above the line that gives the cause, innermost first."""
+    above = itertools.takewhile(lambda line: line.startswith(" "), reversed(_without_launchers_news(output)[:-1]))
+    return [(frame[1], int(frame[2])) for frame in map(_FRAME.match, above) if frame]
+
+
+def cause_in(output: str) -> str:
+    """Returns the last line that is not a launcher's news of its child's failure, or else the last line."""
+    lines = _without_launchers_news(output)
     return lines[-1].strip()[:LONGEST_QUOTE] if lines else ""

@@ -105,3 +105,8 @@ class Origins:
     def of(self, event: ProcessEvent) -> Origin:
         """Returns where an event came from."""
         return self._python.get(event.stack) or self._native.get(event.native_stack, _UNKNOWN)
+
+
+def site_of_failure(traceback: Sequence[Frame], observation: Observation) -> str | None:
+    """Returns the user's own line in a traceback whose innermost frame is first."""
+    return _origin_of_stack([_origin_of_frame(frame, observation) for frame in traceback]).site

@@ -1,0 +1,159 @@
+"""What a run prints unless it is --verbose: the result, and what to do about it."""
+
+import os
+import re
+import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpu_matrix.judge.finding import Finding
+from gpu_matrix.judge.report import Report, UncheckedGroup
+from gpu_matrix.report import text
+from gpu_matrix.report.causes import CauseEntry, by_cause
+from gpu_matrix.vocabulary.wording import counted, some
+
+WIDTH = 200
+MOST_LINES_IF_PASSED = 5
+MOST_LINES_IF_FAILED = 16
+MOST_LINES_OF_A_FINDING = 11
+"""That leaves room for the result, how to accept it, a note, and a line that the run printed on its way."""
+MOST_LINES_OF_A_PART = 3
+MOST_NAMES = 5
+_END_OF_SENTENCE = re.compile(r"(?<=[.?;]) ")
+_SHELL_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\S)+""")
+
+
+class Line(NamedTuple):
+    text: str
+    style: str = ""
+
+
+def _clipped(line: str) -> str:
+    line = text.one_line(line)
+    return line if len(line) <= WIDTH else f"{line[: WIDTH - len('...')]}..."
+
+
+def _filled(start: str, words: Sequence[str], gap: str, line_end: str) -> list[str]:
+    """Returns lines that split no word, so that each can be copied or searched for."""
+    lines = [start + words[0]]
+    for word in words[1:]:
+        if len(lines[-1] + gap + word + line_end) <= WIDTH:
+            lines[-1] += gap + word
+        else:
+            lines[-1] += line_end
+            lines.append(f"    {word}")
+    return lines
+
+
+def _wrapped(line: str, most_lines: int = sys.maxsize) -> list[str]:
+    """Breaks between sentences if it can, so that a command in one stays whole."""
+    line = text.one_line(line)
+    lines = _filled("", _END_OF_SENTENCE.split(line), " ", "")
+    if len(lines) <= most_lines and max(map(len, lines)) <= WIDTH:
+        return lines
+    return textwrap.wrap(line, WIDTH, subsequent_indent="    ", break_on_hyphens=False, max_lines=most_lines)
+
+
+def _naming(start: str, names: Sequence[str]) -> str:
+    """Returns one line, with as many of the names as fit."""
+    lines = (text.one_line(start + some(names, most)) for most in range(MOST_NAMES, 0, -1))
+    return next((line for line in lines if len(line) <= WIDTH), _clipped(start + some(names, 1)))
+
+
+def _reproduce(finding: Finding) -> list[str]:
+    """Prefers a command that fits one line, even if it runs only the first test."""
+    start = "  reproduce: "
+    commands = [text.one_line(command) for command in (finding.reproduce, *finding.shorter_commands)]
+    ways = [[start + command] for command in commands[:2]]
+    ways += [_filled(start, _SHELL_WORD.findall(command), " ", " \\") for command in commands]
+    fitting = (lines for lines in ways if len(lines) <= MOST_LINES_OF_A_PART and max(map(len, lines)) <= WIDTH)
+    return next(fitting, [f"{start}the command is too long to show here, and is in the report"])
+
+
+def _finding(cause: CauseEntry) -> list[Line]:
+    finding = cause.example
+    ending = [_clipped(f"  where: {finding.where}")] if finding.where else []
+    if cause.tests:
+        ending.append(_naming("  tests: ", cause.tests))
+    if cause.new_tests and cause.new_tests != cause.tests:
+        ending.append(_naming("  new in: ", cause.new_tests))
+    if finding.fix:
+        ending += _wrapped(f"  fix: {finding.fix}", MOST_LINES_OF_A_PART)
+    ending += _reproduce(finding)
+
+    room = MOST_LINES_OF_A_FINDING - 1 - len(ending)
+    sentences = [line for sentence in finding.explanation for line in _wrapped(f"  {sentence}", 2)]
+    if len(sentences) > room:
+        sentences = _wrapped(f"  {' '.join(finding.explanation)}", room)
+    title = _clipped(text.title(finding, ", ".join(cause.hosts), cause.suites))
+    return [Line(title, "red"), *map(Line, [*sentences, *ending])]
+
+
+def _unchecked(group: UncheckedGroup) -> Iterator[Line]:
+    yield from (Line(line, "yellow") for line in _wrapped(group.heading))
+    if group.tests:
+        yield from map(Line, map(_clipped, _filled("    ", list(map(text.one_line, group.tests)), ", ", ",")))
+
+
+def _what_was_checked(report: Report) -> str:
+    tests = {name for section in report.sections for name in section.checked}
+    commands = sum(not test for _, test in tests)
+    counts = {"test": len(tests) - commands, "command": commands}
+    checked = " and ".join(counted(count, noun) for noun, count in counts.items() if count) or "no test"
+    masks = {mask for section in report.sections for mask in section.masks}
+    under = f"under {counted(len(masks), 'mask')}" if masks else "with no mask"
+    hosts = list(dict.fromkeys(text.describe_host(section.host) for section in report.sections))
+    where = f"a {hosts[0]}" if len(hosts) == 1 else counted(len(report.sections), "host")
+    return _clipped(f"Checked {checked} {under} on {where}")
+
+
+def _remarks(report: Report, folder: os.PathLike[str]) -> Iterator[Line]:
+    """Yields what does not change the verdict, a line each, with the most pressing first."""
+    yield from (Line(_clipped(f"note: {note}"), "yellow") for note in report.likely_faults)
+    if report.prunable:
+        start = f"`{text.accept_command(folder)} --prune` removes what is now fixed: "
+        yield Line(_naming(start, list(map(text.name_of_entry, report.prunable))), "green")
+    for start, faults in {"fixed: ": report.fixed, "not checked where it had failed: ": report.not_checked}.items():
+        if faults:
+            yield Line(_naming(start, [text.name_of_earlier(fault, 3) for fault in faults]))
+    known = [group for group in report.unchecked if group.known_reason]
+    if names := [name for group in known for name in group.tests or [f"the command of {group.suite}"]]:
+        lines = _filled("unchecked, and known: ", list(map(text.one_line, names)), ", ", ",")
+        yield Line(_clipped(lines[0]) if len(lines) == 1 else _naming("unchecked, and known: ", names))
+    if report.host_changes:
+        yield Line(_naming("host: ", report.host_changes))
+    yield from (Line(_clipped(f"note: {note}")) for note in report.warnings if note not in report.likely_faults)
+    for seed in dict.fromkeys(section.run.header.seed for section in report.sections if section.run.header.seed):
+        yield Line(_clipped(f"To draw the same random masks again, add --seed {seed}"))
+
+
+def summary(report: Report, folder: os.PathLike[str], lines_used: int) -> list[Line]:
+    """Returns the lines. What fails the run is never left out, and remarks get the room that is left."""
+    causes = [cause for cause in by_cause(report) if not cause.example.accepted]
+    findings = [line for cause in causes for line in [*[Line("")] * (len(causes) > 1), *_finding(cause)]]
+    problems = [line for group in report.unchecked if not group.known_reason for line in _unchecked(group)]
+    for problem in report.run_problems:
+        problems += (Line(line, "yellow") for line in _wrapped(f"could not test: {problem}"))
+    result = [Line(_what_was_checked(report))] if report.sections else []
+    if command := text.how_to_accept(report, folder):
+        result.append(Line(_clipped(f"To accept this for now, so that only what is new fails: {command}")))
+
+    headline = [f"{report.result} Report: {os.path.join(folder, 'report.html')}"]
+    if len(headline[0]) > WIDTH - len(" (with 1000 more notes)"):
+        headline = [report.result, f"Report: {os.path.join(folder, 'report.html')}"]
+
+    remarks = list(_remarks(report, folder))
+    most_lines = MOST_LINES_IF_FAILED if report.exit_code else MOST_LINES_IF_PASSED
+    room = max(0, most_lines - lines_used - len(headline) - len(result) - len(findings) - len(problems))
+    if len(causes) > 1 or problems:  # such a run is long in any case
+        room = max(room, len(report.likely_faults) + MOST_NAMES)
+    if remarks[room:]:
+        headline[-1] += f" (with {counted(len(remarks[room:]), 'more note')})"
+    result[:0] = [Line(_clipped(line), "red" if report.exit_code else "green") for line in headline]
+
+    if len(causes) == 1:
+        return [*result, *remarks[:room], *problems, *findings]
+    if causes:  # the result would scroll away above them
+        findings = [*findings[1:], Line("")]
+    return [*findings, *remarks[:room], *problems, *result]
