@@ -95,7 +95,7 @@ static const char *without_failing_fast(void) {
 }
 
 /* As site/notes.py does. In a folder, GoogleTest gives each report a new name. */
-static void note_report(void) {
+__attribute__((noinline)) static void note_report(void) {
     const char *notes = process_variable(NOTES_VARIABLE);
     const char *output = value_of_flag("--gtest_output=", "GTEST_OUTPUT");
     if (!notes || !output || !*output) return;
@@ -145,8 +145,9 @@ static void name_running(const char *test, const char *scope) {
     publish(SCOPE_VARIABLE, scope);
 }
 
-/* What a suite does between its tests, as in SetUpTestSuite, belongs to them all. */
-static void follow(const char *line, size_t length) {
+/* What a suite does between its tests, as in SetUpTestSuite, belongs to them all. Not inlined, since any write may
+ * come from a signal handler that has a small stack. */
+__attribute__((noinline)) static void follow(const char *line, size_t length) {
     const char *suite = after_prefix(line, "event=TestCaseStart&name=");
     const char *test = after_prefix(line, "event=TestStart&name=");
     bool ends_a_test = starts_with(line, "event=TestEnd&");

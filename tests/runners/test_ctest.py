@@ -43,6 +43,7 @@ def test_a_known_failure_hides_no_other(project, options):
     assert JUnitXml.fromfile(str(project.folder / "build/mine.xml")).tests == 6
 
 
+@pytest.mark.exhaustive
 def test_tests_that_run_together_keep_their_own_uses(project):
     project.write("reads.py", "import kit, sys; sys.argv[1] == 'wrong' and kit.free_memory(0)")
     python = shutil.which("python", path=project.env["PATH"])
@@ -53,7 +54,9 @@ def test_tests_that_run_together_keep_their_own_uses(project):
     assert done.finding["tests"] == ["wrong"]
 
 
-@pytest.mark.parametrize("options", [[], ["-R", "[^0]$", "-I", "2,20"], exhaustive(["-E", "other0", "-T", "Test"])])
+@pytest.mark.parametrize(
+    "options", [[], exhaustive(["-R", "[^0]$", "-I", "2,20"]), exhaustive(["-E", "other0", "-T", "Test"])]
+)
 def test_a_named_test_brings_its_fixtures_and_what_it_depends_on(project, options):
     names = ["other0", "other1", "setup", "earlier", "named", "sibling", "cleanup", "other2"]
     project.write("DartConfiguration.tcl", f"BuildDirectory: {project.folder}\n")

@@ -48,7 +48,9 @@ def test_sound_tests_pass_and_only_those_that_need_a_mask_get_each(project, run)
     assert "Passes" in [case.name for suite in JUnitXml.fromfile(str(project.folder / "mine.xml")) for case in suite]
 
 
-@pytest.mark.parametrize("flags", [[], ["--gtest_brief=1", "--gtest_fail_fast"], exhaustive(["--gtest_color=yes"])])
+@pytest.mark.parametrize(
+    "flags", [[], exhaustive(["--gtest_brief=1", "--gtest_fail_fast"]), exhaustive(["--gtest_color=yes"])]
+)
 def test_each_failure_is_its_own_and_a_skip_is_none(run, flags):
     done = run("Mixed.*:Unready.*", "--follow-ups", "0", flags=flags)
     failing = {finding["tests"][0]: finding for finding in done.report["findings"]}
@@ -86,6 +88,7 @@ def test_a_test_that_needs_an_earlier_one_is_no_finding(run):
     assert (done.code, done.kinds) == (0, []), done.out
 
 
+@pytest.mark.exhaustive
 def test_a_mask_that_is_read_before_main_may_be_any_tests(run):
     done = run("Early.*", env={"READ_EARLY": "1"})
     assert done.finding["tests"] == ["Early.UsesTheMask"]
@@ -110,6 +113,7 @@ def test_exec_runs_one_test_of_a_cell(project, program):
     assert (done.code, ran(project)) == (0, ["by UUID"]), done.err
 
 
+@pytest.mark.exhaustive
 def test_a_program_that_a_test_starts_is_left_alone(project, program):
     project.write("CTestTestfile.cmake", f'add_test(all "{program}" --gtest_filter=Later.*:Plain.Passes)')
     done = project.run_on("pair", "--follow-ups", "0", "--", "ctest")

@@ -5,6 +5,7 @@ import pytest
 from gpu_matrix.journal import events
 from gpu_matrix.run.runners.junit import MOST_MEGABYTES, read_report
 from gpu_matrix.run.selection import EVERY_TEST
+from support import exhaustive
 
 RUNNER = """
     mask = os.environ.get("CUDA_VISIBLE_DEVICES", "")
@@ -60,7 +61,7 @@ def test_each_runners_file_is_read(tmp_path, runner, encoding):
     assert {each.test: each.outcome for each in seen if isinstance(each, events.TestPhaseEnded)} == expected
 
 
-@pytest.mark.parametrize("file", ["{junit-file}", "$GPU_MATRIX_JUNIT"])
+@pytest.mark.parametrize("file", ["{junit-file}", exhaustive("$GPU_MATRIX_JUNIT")])
 def test_a_finding_names_the_test_and_every_cell_runs_whole(project, file):
     project.program(RUNNER)
     done = project.run_on("pair", "--", "sh", "-c", f"python program.py {file}")
@@ -73,9 +74,9 @@ def test_a_finding_names_the_test_and_every_cell_runs_whole(project, file):
     ("command", "reason"),
     [
         ("true {junit-file}", "was not written"),
-        ("mkfifo {junit-file}", "was not written"),
+        exhaustive("mkfifo {junit-file}", "was not written"),
         ("echo '<testsuite><testcase name=\"a\"/>' > {junit-file}", "is cut off or is not XML"),
-        ("echo '<html/>' > {junit-file}", "does not start with <testsuites>"),
+        exhaustive("echo '<html/>' > {junit-file}", "does not start with <testsuites>"),
         (f"truncate --size {MOST_MEGABYTES + 1}M {{junit-file}}", f"is larger than {MOST_MEGABYTES} MB"),
         ("echo '<testsuites/>' > {junit-file}", "ran no tests"),
     ],

@@ -48,10 +48,22 @@ def test_a_finding_says_as_much_as_the_build_allows(project, flags, where):
 
 
 def test_a_library_with_no_lines_is_named_after_its_callers_line(project):
-    project.compile(READS_A_GPU, "libstats.so", "-shared", "-fPIC", "-ldl")
-    project.compile(MAIN, "program", "-g", f"-L{project.folder}", "-lstats", "-Wl,-rpath,.")
+    project.compile(READS_A_GPU, "libcuda_stats.so", "-shared", "-fPIC", "-ldl")
+    project.compile(MAIN, "program", "-g", f"-L{project.folder}", "-lcuda_stats", "-Wl,-rpath,.")
     where = finding_of(project)["where"]
-    assert re.fullmatch(r"source\.c:1 in main; through libstats\.so\+0x[0-9a-f]+ in read_memory", where)
+    assert re.fullmatch(r"source\.c:1 in main; through libcuda_stats\.so\+0x[0-9a-f]+ in read_memory", where)
+
+
+def test_a_fetched_dependencys_line_gives_way_to_the_projects(project):
+    project.write("_deps/stats-src/stats.h", READS_A_GPU)
+    project.compile(f'#include "_deps/stats-src/stats.h"\n{MAIN}', "program", "-g", "-O2", "-ldl")
+    assert finding_of(project)["where"] == "source.c:2 in main"
+
+
+def test_a_line_in_a_header_is_that_headers(project):
+    project.write("include/stats.h", READS_A_GPU)
+    project.compile(f'#include "include/stats.h"\n{MAIN}', "program", "-gdwarf-5", "-ldl")
+    assert finding_of(project)["where"] == "include/stats.h:7 in read_memory"
 
 
 @pytest.mark.parametrize("compiler", [["cc", "-std=c99"], ["c++", "-std=c++17", "-xc++", "-Wold-style-cast"]])
@@ -62,7 +74,9 @@ def test_the_headers_compile_cleanly_together_and_beside_the_vendors(project, co
     subprocess.run([*compiler, *STRICT, "-fsyntax-only", source], check=True)
 
 
-@pytest.mark.parametrize("profile", ["awkward8", exhaustive("shuffled8"), exhaustive("software-first")])
+@pytest.mark.parametrize(
+    "profile", ["pair", exhaustive("awkward8"), exhaustive("shuffled8"), exhaustive("software-first")]
+)
 def test_the_headers_agree_with_the_python_snippets_under_every_mask(project, profile):
     prints = 'printf("%d %d %d\\n", egl_index(0), nvml_index(0), vulkan_index(0));'
     beyond = "return egl_index(99) + nvml_index(99) + vulkan_index(99) != -3;"

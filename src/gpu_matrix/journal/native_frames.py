@@ -7,7 +7,7 @@ import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpu_matrix.journal.events import Address
 from gpu_matrix.others.libraries import PASSES_CALLS_ON, SYSTEM_FILE
@@ -42,6 +42,15 @@ def _frames_in(answer: str, binary: str, address: int) -> list[NativeFrame]:
     return frames
 
 
+def _mend_files(binary: str, answers: list[list[NativeFrame]]) -> None:
+    if answers:
+        from gpu_matrix.journal.line_tables import default_files  # which is slow to import
+
+        files = default_files(binary, [frames[0].address for frames in answers])
+        for frames in answers:
+            frames[0] = replace(frames[0], file=files.get(frames[0].address, frames[0].file))
+
+
 @functools.cache
 def _known_frames(binary: str, built_at: int) -> dict[int, list[NativeFrame]]:
     """Holds what has been found in one build of a file, since every cell has much the same addresses."""
@@ -65,6 +74,7 @@ def _look_up(binary: str, addresses: set[int]) -> dict[int, list[NativeFrame]]:
             )
             for address, answer in zip(new, _ADDRESS_LINE.split(done.stdout)[1:], strict=False):
                 known[address] = _frames_in(answer, binary, address)
+        _mend_files(binary, [known[address] for address in new if known.get(address) and known[address][0].file])
     return known
 
 

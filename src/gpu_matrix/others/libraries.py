@@ -10,14 +10,21 @@ VENDORED_BINDINGS = frozenset({"pynvml", "py3nvml", "libnvml"})
 TEST_RUNNERS = frozenset({"_pytest", "pytest", "pluggy", "xdist", "execnet", "coverage"})
 
 PASSES_CALLS_ON = re.compile(
-    r"/gpu_matrix/_built/|/(ld-linux|lib(c|dl|pthread|stdc\+\+|gcc_s|[altu]b?san|cuda|cudart|EGL|GL|GLX|GLdispatch|OpenGL"
-    r"|nvidia|vulkan|VkLayer|gtest|gmock)[-_.])[^/]*$"
+    r"""
+    /gpu_matrix/_built/ | /(ld-linux|libnvidia-|libVkLayer_)[^/]*$
+    | /lib(c|dl|pthread|stdc\+\+|gcc_s|[alt]san|cuda|cudart|EGL|GL|GLX|GLdispatch|OpenGL|vulkan|gtest|gmock)
+      (_nvidia|_mesa|_main|-[\d.a-f]+)?\.so[\d.]*$
+    """,
+    re.VERBOSE,
 )
 """Finds the native libraries that choose no GPU, so that the code to look at is their caller's."""
-STATIC_CUDA_RUNTIME = re.compile(r"cuda[A-Z]|__cudart|libcudart_static_|cudart::|__cuda")
-"""Matches the functions of a runtime that is linked into a program."""
-SYSTEM_FILE = re.compile(r"/(usr/)?(lib(64|exec)?|s?bin|include)/|/usr/local/(cuda|include)|.*/(site|dist)-packages/")
-"""Matches the path of a program, library or header that was installed, and is not the project's."""
+LINKED_IN = re.compile(r"cuda[A-Z]\w*$|__cudart|libcudart_static_|cudart::|__cuda|(\w+ )?testing::|_start$")
+"""Matches the functions that a program gets from CUDA's runtime, GoogleTest and libc."""
+SYSTEM_FILE = re.compile(
+    r"/(usr/)?(lib(64|exec)?|s?bin|include)/|/usr/local/(cuda|include)"
+    r"|.*/((site|dist)-packages|include/c\+\+|_deps|\.conan2?|vcpkg_installed)/"
+)
+"""Matches the path of a program, library or source that was installed or fetched, and is not the project's."""
 
 WRAPPERS_LINE = re.compile(
     r"""

@@ -9,7 +9,7 @@ from gpu_matrix.journal.events import Frame, ProcessEvent
 from gpu_matrix.journal.native_frames import NativeFrame
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.packages import top_level_of
-from gpu_matrix.others.libraries import BINDINGS, STATIC_CUDA_RUNTIME, SYSTEM_FILE, TEST_RUNNERS, VENDORED_BINDINGS
+from gpu_matrix.others.libraries import BINDINGS, LINKED_IN, SYSTEM_FILE, TEST_RUNNERS, VENDORED_BINDINGS
 from gpu_matrix.others.renderers import BACK_ENDS, SELECTORS, VULKAN_LIBRARIES
 
 _RENDERER = re.compile(rf".*/({'|'.join([*SELECTORS, *VULKAN_LIBRARIES])})/(?!tests?/|examples?/)")
@@ -75,7 +75,7 @@ def _address_of(frame: NativeFrame) -> str:
 
 
 def _origin_of_native_stack(stack: Sequence[NativeFrame], folder: str) -> Origin:
-    frames = [frame for frame in stack if frame.file or not STATIC_CUDA_RUNTIME.match(frame.function or "")]
+    frames = [frame for frame in stack if not LINKED_IN.match(frame.function or "")]
     own = [frame for frame in frames if not SYSTEM_FILE.match(frame.binary)]
     if not own:
         return _UNKNOWN

@@ -50,7 +50,7 @@ class _Stream:
         ended = events.TestPhaseEnded(pid=line.pid, test=line.test, outcome="passed")
         if not has_passed:
             ended.outcome = "skipped" if self._printed.get(line.test or "") == b"SKIPPED" else "failed"
-            ended.message = self._messages.get(line.test)
+            ended.message = self._messages.get(line.test) or "no reason was given"
             self._not_passed.append(ended)
         yield ended
         took = _MILLISECONDS.search(line.text)

@@ -46,18 +46,23 @@ def _cases_in(file: Path) -> list[tuple[str, TestCase]]:
     return [("::".join(dict.fromkeys(filter(None, (group, case.name)))) or "unnamed", case) for group, case in cases]
 
 
+def _is_disabled(case: TestCase) -> bool:
+    return _CaseWithStatus.fromelem(case).status in _NOT_RUN  # type: ignore[no-untyped-call]
+
+
 def _outcome_of(case: TestCase) -> tuple[TestOutcome, str | None]:
     skips = [result for result in case.result if isinstance(result, Skipped)]
     failures = [result for result in case.result if not isinstance(result, Skipped)]
     message = None
     for result in (failures or skips)[:1]:
-        message = (result.message or result.text or "").strip()[:LONGEST_MESSAGE] or None
+        message = " ".join((result.message or result.text or "").split())[:LONGEST_MESSAGE] or None
     if skips and (failures or skips[0].type == "pytest.xfail"):  # Catch2 gives both to a test that may fail
         return "xfailed", message
     if failures:
         return "failed", message
-    status = _CaseWithStatus.fromelem(case).status  # type: ignore[no-untyped-call]
-    return "skipped" if skips or status in _NOT_RUN else "passed", message
+    if skips or _is_disabled(case):
+        return "skipped", message or "no reason was given"
+    return "passed", None
 
 
 def read_report(file: Path, seen: Sequence[events.Event], selection: Selection) -> Iterator[events.Event]:
@@ -70,15 +75,13 @@ def read_report(file: Path, seen: Sequence[events.Event], selection: Selection) 
     steps = (each for each in seen if isinstance(each, events.TestStarted | events.TestPhaseEnded))
     followed = {name for step in steps for name in names_in_junit(step.test or "")}
     if any(isinstance(each, events.SessionStart) for each in seen):
-        outcomes = [(test, *_outcome_of(case)) for test, case in cases if case.name not in followed]
-        outcomes = [each for each in outcomes if each[1] != "skipped"]  # a runner does not start a disabled test
-        if not outcomes:
+        cases = [(test, case) for test, case in cases if case.name not in followed and not _is_disabled(case)]
+        if not cases:
             return
-    else:
-        outcomes = [(test, *_outcome_of(case)) for test, case in cases]
-    tests = tuple(dict.fromkeys(test for test, _, _ in outcomes))
+    tests = tuple(dict.fromkeys(test for test, _ in cases))
     found = tuple(name for name in selection.only if any(map(matcher(name).search, tests)))
     yield events.SessionStart(runner="the command", can_select=False)
     yield events.TestsSelected(tests=tests, found=found)
-    for test, outcome, message in outcomes:
+    for test, case in cases:
+        outcome, message = _outcome_of(case)
         yield events.TestPhaseEnded(test=test, outcome=outcome, message=message)
