@@ -112,7 +112,7 @@ def fix_for(cause: Cause, *, selector_helps: bool, confinement_helps: bool) -> s
         return fix
     if cause.kind == "ordinal-ignored":
         if use.work == "graphics":
-            snippet = "" if use.api == "glx" else f" {_snippet(use.api)}"
+            snippet = "" if use.api == "glx" else f" {_snippet(use)}"
             return f"Render on the GPU behind that ordinal. {APIS[use.api].advice}{snippet}"
         return "Select that ordinal before the first CUDA call, in every thread and child that makes one."
     if isinstance(use.event, DeviceMismatch):
