@@ -142,10 +142,40 @@ def test_a_failure_that_shows_only_side_by_side_says_so(project):
     assert "serial: true" in finding["fix"]
 
 
-def test_a_conftest_that_fails_under_one_mask_is_no_pass_behind_a_pipe(project):
-    project.write("conftest.py", f"import os\n{BODIES['parses']}")
+@pytest.mark.parametrize(
+    ("conftest", "script", "kind", "said"),
+    [
+        ("assert os.environ['CUDA_VISIBLE_DEVICES'] == '0'", "pytest | cat", "mask-dependent", "conftest.py"),
+        exhaustive("import absent", "pytest | cat", "always-fails", "No module named 'absent'"),
+        exhaustive("", "pytest --misspelled || true", "always-fails", "exit code 4"),
+    ],
+)
+def test_a_pytest_that_cannot_start_is_a_finding_though_its_exit_code_is_dropped(project, conftest, script, kind, said):
+    project.write("conftest.py", f"import os\n{conftest}")
     project.write("test_it.py", source(plain="plain"))
-    project.matrix(PAIR, s={"command": ["sh", "-c", "pytest | cat"], "gpus": [1], "exclude": [{"mask": "0"}]})
+    project.matrix(PAIR, s={"command": ["sh", "-c", script], "masks": ["0", "1"], "follow_ups": 0})
+    finding = project.run().finding
+    assert finding["kind"] == kind
+    assert said in finding["message"]
+
+
+SKIPS_IN_PART = """
+import os, unittest
+
+class Tests(unittest.TestCase):
+    @unittest.skipIf("QUICK" in os.environ, "slow")
+    def test_it(self):
+        with self.subTest("first"):
+            pass
+        with self.subTest("second"):
+            self.skipTest("never")
+"""
+
+
+def test_a_test_that_ran_is_checked_though_a_subtest_or_a_later_run_of_it_is_skipped(project):
+    project.write("test_it.py", SKIPS_IN_PART)
+    project.matrix(
+        PAIR, s={"command": ["sh", "-c", "python -m unittest && QUICK=1 python -m unittest"], "masks": ["1"]}
+    )
     done = project.run()
-    assert done.code == 3, done.out
-    assert unchecked(done) == [None, "test_it.py::test_plain"]
+    assert done.code == 0, done.out

@@ -194,6 +194,15 @@ def test_a_test_that_renders_only_the_first_time_is_unchecked_beside_one_that_al
     assert unchecked(verdict_of(EIGHT, {"sound": renders, "thumbnail": makes_a_thumbnail})) == {"thumbnail"}
 
 
+def test_a_test_that_counts_gpus_every_time_and_computes_only_the_first_time_is_unchecked():
+    def keeps_its_result(turn):
+        turn.note(events.Touch, what="cuda")
+        if not turn.attempt:
+            turn.compute()
+
+    assert unchecked(verdict_of(EIGHT, {"cached": keeps_its_result})) == {"cached"}
+
+
 def test_a_context_that_is_made_by_whichever_test_comes_first_leaves_none_unchecked():
     def first_in_the_control(turn):
         turn.note(events.Touch, what="graphics")

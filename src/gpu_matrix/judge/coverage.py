@@ -163,14 +163,14 @@ class _NeverMasked:
             control = next((row.column for row in unmasked if row.has_used(work)), None)
             if not control or any(row.has_used(work, surveys=True) for row in checked):
                 continue
-            if work == "cuda" and any(row.has_touched(work) for row in checked):
+            beside_a_context = [row for row in checked if any(use.work == work for use in row.column.uses)]
+            if work == "cuda" and any(row.has_touched(work) for row in beside_a_context):
                 continue  # a process has one context on each GPU, whichever test made it
             reason = f"it {did} only in the control. Does that leave a file behind, which later cells find?"
             self._coverage.add(test, reason, [row.column for row in checked if row.column.is_planned])
             self._ask_for_size(test, len(control.cell.gpus))
             # In a cell of its own, no other test can make a shared context first.
-            was_first = (not any(use.work == work for use in row.column.uses) for row in checked)
-            if self._hardest and can_run_alone(self._ledger, [test]) and not any(was_first):
+            if self._hardest and can_run_alone(self._ledger, [test]) and beside_a_context == checked:
                 alone = replace(repeat(self._hardest.cell), tests=(test,), leave_out=(), whole=False)
                 self._coverage.requests.append(Request(alone, (test,)))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from .pytest_recorder import Recorder
+from .pytest_recorder import Recorder, record_failure_to_start
 from .pytest_reports import Reports, use_own_folders
 from .pytest_scopes import Scopes
 from .pytest_selector import Selector
@@ -35,6 +35,8 @@ class _WorkerNumbering:
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config: Any) -> Generator[None, None, None]:
     """Adds the public plugin, unless an entry point or a conftest has, or `-p no:gpu_matrix` forbids it."""
+    if running.is_between_sessions:
+        early_config.add_cleanup(record_failure_to_start)
     yield
     plugins = early_config.pluginmanager
     if sys.version_info < (3, 10) or plugins.has_plugin(PUBLIC_PLUGIN):

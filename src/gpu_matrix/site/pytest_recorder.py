@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
+import traceback
 from collections.abc import Generator
 from typing import Any
 
 import pytest
+from _pytest.config import ConftestImportFailure  # which has no public name
 
 from .events import LONGEST_MESSAGE, MOST_FRAMES_OF_A_FAILURE, naming_python, record, record_session
 from .pytest_scopes import FIXTURES_ATTRIBUTE, GAVE_UP_ATTRIBUTE
@@ -48,6 +50,17 @@ def _outcome(report: Any) -> str | None:
     if report.skipped:
         return "skipped"
     return None
+
+
+def record_failure_to_start() -> None:
+    """Records what pytest is giving up on before its session, if anything. A wrapper may drop its exit code."""
+    error = sys.exc_info()[1]
+    if isinstance(error, ConftestImportFailure):
+        cause = "".join(traceback.format_exception_only(type(error.__cause__), error.__cause__)).strip()
+        message = naming_python(cause[-LONGEST_MESSAGE:])
+        record("collected", test=os.path.relpath(error.path), outcome="failed", message=message)
+    elif isinstance(error, pytest.UsageError):
+        record("session-end", code=int(pytest.ExitCode.USAGE_ERROR))
 
 
 class Recorder:

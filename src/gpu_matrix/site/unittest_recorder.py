@@ -43,6 +43,7 @@ class _Listener:
 
     def __init__(self, tests: list[str]) -> None:
         self._tests = tests
+        self._partly_passed: Any = None
         self._started = monotonic()
 
     def _outcome(self, test: Any, outcome: str, message: str | None = None, **more: object) -> None:
@@ -82,6 +83,9 @@ class _Listener:
     def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
         if err is not None:
             self.addFailure(test, err)
+        elif test is not self._partly_passed:  # if another subtest is skipped, unittest reports no success
+            self._partly_passed = test
+            self.addSuccess(test)
 
     def addSkip(self, test: Any, reason: str) -> None:
         self._outcome(getattr(test, "test_case", test), "skipped", str(reason))  # a subtest stands for its test

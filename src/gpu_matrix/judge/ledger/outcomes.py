@@ -35,7 +35,8 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None], ob
         running[test] = None
     elif isinstance(event, events.TestPhaseEnded):
         row = _row(column, test)
-        if row.outcome != "failed":
+        # A test may report several times, as when a script runs it twice. No skip undoes its having run.
+        if row.outcome != "failed" and not (row.outcome and event.outcome == "skipped"):
             row.state, row.outcome, row.message = "ran", event.outcome, event.message or ""
             if event.raised_at:
                 row.site = site_of_failure(event.raised_at, observation)
