@@ -18,6 +18,7 @@ class Process:
         self.calls: list[Use] = []
         self.contexts: Contexts = {}
         self._contexts_of: dict[str | None, Contexts] = defaultdict(dict)
+        self._worked_in: dict[str | None, Contexts] = defaultdict(dict)
         self._renders_on: set[Uuid | None] = set()
         self._owner_renders_on: dict[str | None, set[Uuid | None]] = defaultdict(set)
         self._function_renders_on: dict[str, set[Uuid | None]] = defaultdict(set)
@@ -34,6 +35,16 @@ class Process:
             for owner in {use.owner, *use.tests}:
                 self._contexts_of[owner][use.ordinal] = use.uuid
 
+    def add_call(self, use: Use) -> None:
+        self.calls.append(use)
+        if use.ordinal is not None and use.uuid:
+            for owner in {use.owner, *use.tests}:
+                self._worked_in[owner][use.ordinal] = use.uuid
+
+    def shared_contexts(self, use: Use) -> Contexts:
+        """Returns the process's CUDA contexts that the test behind a use was seen to work in, or else all of them."""
+        return (self._worked_in.get(use.owner, {}) | self._worked_in.get(use.test, {})) or self.contexts
+
     def own_contexts(self, use: Use) -> Contexts:
         """Returns the CUDA contexts of the test behind a use."""
         return self._contexts_of.get(use.owner) or self._contexts_of.get(use.test) or {}
@@ -48,11 +59,12 @@ class Process:
             return self.renders_on(use).isdisjoint(own.values())
         if not self.contexts:
             return False
-        # The test made no context, as when PyTorch makes one for all, so we cannot tell which of them it uses.
+        # The test made no context, as when PyTorch makes one for all.
         if cuda_callers is None or use.owner is None:
             return self._renders_on.isdisjoint(self.contexts.values())
         renders_on = self._function_renders_on[function_of(use.owner)]
-        return not cuda_callers.isdisjoint((use.owner, use.test)) and renders_on.isdisjoint(self.contexts.values())
+        computes_on = self.shared_contexts(use).values()
+        return not cuda_callers.isdisjoint((use.owner, use.test)) and renders_on.isdisjoint(computes_on)
 
 
 def processes_of(column: Column) -> list[Process]:
@@ -61,7 +73,7 @@ def processes_of(column: Column) -> list[Process]:
     for use in column.uses:
         processes[use.pid].add(use)
     for use in column.calls:
-        processes[use.pid].calls.append(use)
+        processes[use.pid].add_call(use)
     return list(processes.values())
 
 
@@ -118,7 +130,7 @@ def _as_each_test_draws(ledger: Ledger, process: Process) -> Iterator[Use]:
 def mark_contexts(ledger: Ledger, process: Process) -> list[Use]:
     """Marks a process's contexts. Returns its uses, with one more for each test that draws in a shared context."""
     for use in process.uses:
-        use.computes_on = process.own_contexts(use) or process.contexts
+        use.computes_on = process.own_contexts(use) or process.shared_contexts(use)
         if use.work == "graphics":
             use.fault = _graphics_fault(ledger, process, use)
         elif use.work == "cuda":

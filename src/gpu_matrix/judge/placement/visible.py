@@ -68,6 +68,12 @@ def left_behind(process: Process) -> Iterator[Use]:
             yield use
 
 
+def _came_from_a_librarys_thread(use: Use, process: Process) -> bool:
+    """Such a context has no line, where the process's others do. The workers of PyTorch's gloo backend make one."""
+    has_a_line = [each for each in process.uses if each.site or each.library_site]
+    return bool(has_a_line) and use not in has_a_line
+
+
 def _mark_strays(column: Column) -> None:
     """An unused context is surely stray if it is on the only GPU of another process of the same test."""
     processes = processes_of(column)
@@ -79,7 +85,7 @@ def _mark_strays(column: Column) -> None:
         strays += [use for use in left_behind(process) if (use.owner, use.uuid, use.line) in lines_of_ranks]
         ignored_for = {use.uuid for use in process.calls if use.fault == "ordinal-ignored"}
         for use in strays:
-            if not use.fault and use.uuid not in ignored_for:
+            if not use.fault and use.uuid not in ignored_for and not _came_from_a_librarys_thread(use, process):
                 use.fault = "stray-cuda-context"
 
 
