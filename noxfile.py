@@ -57,6 +57,14 @@ def exhaustive(session: nox.Session) -> None:
     run_tests(session, "exhaustive", *session.posargs)
 
 
+@nox.session(default=False)
+def pytorch(session: nox.Session) -> None:
+    """Run a CUDA build of PyTorch on the simulated host. It needs no GPU, and 6 GB of disk."""
+    session.env["PYTHONDONTWRITEBYTECODE"] = None
+    session.install("-e", ".", *nox.project.dependency_groups(GROUPS, "pytorch"))
+    session.run("pytest", "--numprocesses=auto", "--dist=worksteal", "tests/pytorch", *session.posargs)
+
+
 @nox.session(default=False, python=False)
 def pythons(session: nox.Session) -> None:
     """Install the Pythons that `versions` runs on."""

@@ -1,4 +1,7 @@
-"""Prints, as JSON, what a program can see of PyTorch on two GPUs. The same script runs on a real GPU, shown as two."""
+"""Prints, as JSON, what a program can see of PyTorch on two GPUs.
+
+expected.json has the answers. tests/hardware compares them with a real GPU, shown as two.
+"""
 
 import copy
 import io
@@ -15,9 +18,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 
 FIRST, SECOND = "cuda:0", "cuda:1"
+MIXED_DEVICES = "Expected all tensors to be on the same device"
 KNOWN_ERRORS = re.compile(
-    r"Expected all tensors to be on the same device|invalid device ordinal|indices should be either on cpu.*"
-    r"|Input type .* should be the same|not at the same device|Expected a 'cuda' device type for generator"
+    rf"{MIXED_DEVICES}|invalid device ordinal|indices should be either on cpu.*"
+    r"|not at the same device|Expected a 'cuda' device type for generator"
     r"|can't convert cuda:\d|CUDA out of memory|modified by an inplace operation|not implemented for '\w+'"
     r"|refers? to a single memory location|cannot be multiplied|the same dtype|No available kernel"
 )
@@ -217,7 +221,9 @@ def observe(sight):
     try:
         return describe(sight())
     except (RuntimeError, TypeError) as error:
-        known = KNOWN_ERRORS.search(str(error))
+        # A convolution has words of its own for this before PyTorch 2.16.
+        message = re.sub(r"Input type .* should be the same", MIXED_DEVICES, str(error))
+        known = KNOWN_ERRORS.search(message)
         return f"raises: {known[0] if known else error}"
 
 

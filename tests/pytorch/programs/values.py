@@ -218,14 +218,23 @@ def test_function_transforms():
     assert_same(hessians(rows.to(GPU)), hessians(rows))
 
 
-def test_torchscript_and_dynamo_without_kernels_of_their_own():
+@pytest.mark.parametrize("compiler", ["TorchScript", "Dynamo"])
+def test_a_compiler_that_need_not_write_kernels(compiler):
     def work(row):
         return (row * 2 + 1).tanh() * row
 
+    if compiler == "TorchScript" and not hasattr(torch.jit, "script"):
+        pytest.skip("this release has no TorchScript")
+    compiled = torch.jit.script(work) if compiler == "TorchScript" else torch.compile(work, backend="eager")
     row = torch.randn(8)
-    for compiled in (torch.jit.script(work), torch.compile(work, backend="eager")):
-        for _ in range(4):
-            assert_same(compiled(row.to(GPU)), work(row))
+    for _ in range(4):
+        assert_same(compiled(row.to(GPU)), work(row))
+
+
+def test_a_convolution_as_a_traced_model_calls_it():
+    image, weight = torch.randn(1, 2, 4, 4), torch.randn(3, 2, 3, 3)
+    options = (None, [1, 1], [0, 0], [1, 1], False, [0, 0], 1, False, False, True, False)
+    assert_same(torch._convolution(image.to(GPU), weight.to(GPU), *options), F.conv2d(image, weight))
 
 
 def test_threads():

@@ -15,7 +15,7 @@ from .randomness import cpu_generator, lent_cpu_generator, next_seed
 
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
 _MATRIX_PRODUCTS = {"addbmm", "addmm", "addmv", "baddbmm", "bmm", "dot", "mm", "vdot", "_addmm_activation"}
-_SLOW_OR_ABSENT_IN_16_BITS = {*_MATRIX_PRODUCTS, "convolution", "convolution_backward"}
+_SLOW_OR_ABSENT_IN_16_BITS = {*_MATRIX_PRODUCTS, "convolution", "_convolution", "convolution_backward"}
 _SLOW_OR_ABSENT_IN_16_BITS |= {"_fft_c2c", "_fft_c2r", "_fft_r2c"}
 _LACKS_16_BITS = re.compile(r"not implemented for '(Half|BFloat16|ComplexHalf)'")
 _LACKS_MORE = re.compile(r"not implemented for '(Float8|Float4|UInt)|Could not run '|\bon (the )?CPU\b|\bMKL\b")

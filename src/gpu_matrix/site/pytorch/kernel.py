@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch._C import DispatchKey, DispatchKeySet
 from torch._C._dynamo.eval_frame import set_eval_frame
+from torch.cuda import device as current_gpu  # taken now, because tests replace it
 
 from .cpu_kernels import written_parameters
 from .devices import common_device, tensors_in
@@ -119,7 +120,7 @@ class Kernel:
         self._restore_tensors(lowered)
         if device in call.devices:
             show_the_witness(call.devices[device], call.devices[device])
-        with torch.cuda.device(device.index):  # as around a launch
+        with current_gpu(device.index):  # as around a launch
             results = self._compute(lowered)
             for each in call.copies:
                 write_back(call.written[id(each)], each)

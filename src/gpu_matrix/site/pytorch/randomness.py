@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator
 
 import torch
+from torch.cuda import current_device  # taken now, because tests replace it
 
 _SMALLEST_STEP = 4  # a CUDA generator's offset must be a multiple of this
 _lock = threading.RLock()
@@ -19,7 +20,7 @@ _lock = threading.RLock()
 def next_seed(generator: torch.Generator | None = None) -> int:
     """Moves a GPU's generator on, and returns a seed that only its earlier state decides."""
     if generator is None:
-        generator = torch.cuda.default_generators[torch.cuda.current_device()]
+        generator = torch.cuda.default_generators[current_device()]
     if generator.device.type != "cuda":
         raise RuntimeError(f"Expected a 'cuda' device type for generator but found '{generator.device.type}'")
     with _lock:
