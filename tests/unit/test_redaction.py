@@ -57,6 +57,42 @@ def test_common_names_hold_secrets_in_our_environment_and_in_a_cells(name):
     assert secrets_of(**{name: TOKEN}).hide(f"got {TOKEN}.") == "got ***."
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *((name, "{}") for name in ["JWT", "SSHPASS", "sessionKey", "DB_CONNECTION_STRING", "TOKEN_ENV"]),
+        ("CHAT_WEBHOOK_URL", "https://chat.invalid/hooks/{}"),
+        ("DB_CONNECTION_STRING", "Server=a;Uid=b;Pwd={};"),
+        ("STORE", "AccountName=a;AccountKey={}"),
+        ("DATA_URL", "https://data.invalid/a?v=1&sig={}"),
+        ("DATA_URL", "s3://me:a/{}@bucket"),
+        ("PYTEST_ADDOPTS", "-q --api-key {}"),
+        ("SETTINGS", '{{"api_key": "{}"}}'),
+    ],
+)
+def test_a_secret_is_found_by_its_variable_or_by_its_place_in_the_value(name, value):
+    value = value.format("madeUp1234Value")
+    assert _may_hold_secret(f"{name}={value}".encode())
+    assert secrets_of(**{name: value}).hide("got madeUp1234Value.") == "got ***."
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("MAX_TOKENS", "10000000"),
+        ("GOPRIVATE", "example.org/team"),
+        ("CACHE_KEY", "linux-x86_64-cuda12"),
+        ("SECRET_NAME", "production"),
+        ("TOKEN_URL", "https://login.invalid/v2/token"),
+        ("DB_CONNECTION_STRING", "sqlite:///test1.db"),
+        ("MODEL", "hf_BertForMaskedLM_train"),
+        ("SOURCE", "git+ssh://gitolite@host/x"),
+    ],
+)
+def test_a_setting_stays_readable(name, value):
+    assert secrets_of(**{name: value}).hide(f"{name}={value}") == f"{name}={value}"
+
+
 @pytest.mark.parametrize("name", ["PWD", "OLDPWD", "SSH_AUTH_SOCK", "KEYBOARD", "XAUTHORITY", "AUTH_MODE", "PATH"])
 def test_names_that_only_look_so_do_not(name):
     assert secrets_of(**{name: TOKEN}).hide(TOKEN) == TOKEN
@@ -88,6 +124,12 @@ def test_free_text_loses_parts_of_secrets_and_what_plainly_is_one(text, hidden):
         (["curl", "-H", "X-Api-Key: hunter2hunter3"], {"X_API_KEY": "hunter2hunter3"}),
         (["x", '--with={"api_key":"hunter2hunter3"}'], {"API_KEY": "hunter2hunter3"}),
         (["curl", "-u", "me:hunter2hunter3"], {"PASSWORD": "hunter2hunter3"}),
+        (["mysql", "-u", "root", "-phunter2"], {"PASSWORD": "hunter2"}),
+        (["sh", "-c", "docker login -u me -p hunter2 && pytest -p xdist"], {"PASSWORD": "hunter2"}),
+        (["x", "-q", "--pwd", "hunter2"], {"PASSWORD": "hunter2"}),
+        (["x", "-password", "hunter2"], {"PASSWORD": "hunter2"}),
+        (["x", "--password=a hunter2"], {"PASSWORD": "a hunter2"}),
+        (["pytest", "tests/login", "-p", "xdist", "--db", "mysql", "-pxdist", "--render-pass", "deferred"], {}),
         (["docker", "--user", "www-data:www-data", "test_password::test_it1", '{"max_tokens": 10000000}'], {}),
         (["x", "--max-tokens=10000000", "--sort-key", "timestamp", "--eos-token=<|endoftext|>", "-k", "token"], {}),
     ],

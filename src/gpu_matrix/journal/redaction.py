@@ -124,9 +124,9 @@ class Secrets:
         for name, value in env.items():
             if not value or (os.path.isabs(value) and os.path.exists(value)):
                 continue
-            inside = [value[found.start : found.end] for found in secret_search.by_shape(value)]
-            if secret_search.is_secret_name(name):
-                inside += value.splitlines()
+            inside = [value[found.start : found.end] for found in secret_search.in_command([value])]
+            if secret_search.is_secret(name, value):
+                inside += map(str.strip, value.splitlines())
             elif inside and inside != [value]:
                 self._urls.add(value)
             if inside and len(value) >= SHORTEST_SECRET:
@@ -157,7 +157,8 @@ class Secrets:
         if value is None:
             return None
         found = list(secret_search.by_shape(value, name))
-        if secret_search.is_secret_name(name) and len(value) >= SHORTEST_SECRET:
+        found = found or list(secret_search.in_command([value]))
+        if secret_search.is_secret(name, value) and len(value) >= SHORTEST_SECRET:
             found = [Found(0, len(value), name)]
         if not found and value.isalpha():  # a plain word, which the file spells out
             self._public.add(value)

@@ -24,7 +24,9 @@ REPORT = b"R"
 """The path of a report that the suite's tools wrote."""
 REPORT_PATTERN = b"P"
 """The same, as a pattern for `glob`."""
-_HINTS = b"TOKEN SECRET PASS PW CRED KEY PRIVATE AUTH PAT COOKIE ://".split()
+_HINTS = (
+    b"TOKEN SECRET PASS PW CRED KEY PRIVATE AUTH PAT COOKIE JWT BEARER SALT SIG WEBHOOK DSN CONN :// -P REDIS"
+).split()
 
 # Taken now, because tests replace these functions and variables.
 _open, _write, _close, _putenv = os.open, os.write, os.close, os.putenv
