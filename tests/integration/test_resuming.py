@@ -177,3 +177,32 @@ def test_resume_keeps_results_only_while_the_code_is_the_same(project):
     assert ran(project) == ["x"]
     project.write("helper.py", "raise SystemExit(1)")
     assert project.run("--resume", "--follow-ups", "24").code == 1
+
+
+def test_resume_notices_new_data_and_packages_but_not_what_the_tests_wrote(project):
+    project.program("print('x', file=open('ran', 'a')); sys.exit(int(open('data.csv').read()))", masks=["0"])
+    project.write("data.csv", "0")
+    project.write("ran", "earlier ")
+    project.write("env/pyvenv.cfg", "")
+    project.write("env/bin/python3", "").chmod(0o755)
+    record = "env/lib/python3/site-packages/a-1.dist-info/RECORD"
+    project.write(record, "a.py,sha256=1,1")
+    env = {"PATH": f"{project.folder}/env/bin:{os.environ['PATH']}"}
+    assert project.run(env=env).code == project.run("--resume", env=env).code == 0
+    assert ran(project) == ["earlier", "x"]
+    project.write(record, "a.py,sha256=2,1")
+    assert "an installed package has changed" in project.run("--resume", env=env).out
+    project.write("data.csv", "1")
+    done = project.run("--resume", env=env)
+    assert "data.csv has changed" in done.out
+    assert done.statuses == ["failed"]
+
+
+def test_what_was_kept_for_a_run_long_past_is_dropped(project, tmp_path):
+    old, recent = (tmp_path / "cache/runs" / name for name in ("old", "recent"))
+    old.mkdir(parents=True)
+    recent.mkdir()
+    os.utime(old, (0, 0))
+    project.program("", masks=["0"])
+    project.run(env={"GPU_MATRIX_CACHE": str(tmp_path / "cache")})
+    assert (old.exists(), recent.exists()) == (False, True)

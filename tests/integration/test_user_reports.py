@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import exhaustive
+from support import GPU_MATRIX, exhaustive, wait_until
 
 TESTS = """
     import os, kit
@@ -89,3 +89,15 @@ def test_a_report_comes_back_when_a_later_cell_removes_its_folder_and_fails(proj
     project.matrix(s={"command": ["sh", "-c", script], "masks": ["1", "0"], "serial": True, "follow_ups": 0})
     assert project.run().statuses == ["passed", "failed"]
     assert text(project, "results/j.xml") == "<testsuite>\n"
+
+
+def test_a_report_that_a_killed_cell_overwrote_comes_back_on_resuming(project):
+    script = 'echo "<testsuite name=$CUDA_VISIBLE_DEVICES>" > j.xml; test $CUDA_VISIBLE_DEVICES = 1 -o -e up && exit'
+    project.matrix(s={"command": ["sh", "-c", f"{script}; touch up; sleep 600"], "masks": ["1", "0"]})
+    process = project.start(*GPU_MATRIX, "run")
+    wait_until((project.folder / "up").exists)
+    process.kill()
+    process.communicate()
+    assert text(project, "j.xml") == "<testsuite name=0>\n"
+    assert project.run("--resume").code == 0
+    assert text(project, "j.xml") == "<testsuite name=1>\n"

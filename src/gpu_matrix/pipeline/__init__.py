@@ -12,6 +12,7 @@ from gpu_matrix.pipeline import planning, reporting, running
 from gpu_matrix.report.terminal import say
 from gpu_matrix.run import folder, header, resumption
 from gpu_matrix.run.cancellation import Cancellation
+from gpu_matrix.run.environments import environments_in_use
 from gpu_matrix.run.front_ends import take_caller
 from gpu_matrix.run.local_sources import project_fingerprint
 
@@ -27,7 +28,8 @@ def run(options: RunOptions, cancellation: Cancellation) -> int:
     baseline, durations = reporting.read_baseline(options)
     plan = planning.plan_cells(options, config, access)
     planning.check_graphics(access, plan)
-    first_record = header.make_header(options, caller, config, access.host, plan, project_fingerprint(config))
+    sources = project_fingerprint(config, environments_in_use())
+    first_record = header.make_header(options, caller, config, access.host, plan, sources)
     first_record = with_entries(first_record, accepted)
     if options.verbose:
         planning.announce(options, access, plan)

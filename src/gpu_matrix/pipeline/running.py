@@ -41,6 +41,7 @@ def run_cells(
     may_stray = {name for name, suite in suites if options.allow_outside or suite.allow_outside}
     with progress.live(), executor.process_lists.polled():
         Loop(journal, executor, scheduler, progress, unprepared, side_by_side, may_stray).run(cancellation)
+    executor.note_data()
     if not options.jobs:
         undecided = {name for name, suite in suites if suite.serial is None} - side_by_side
         _suggest_side_by_side(this_run, undecided, progress)

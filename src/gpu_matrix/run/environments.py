@@ -74,6 +74,12 @@ def follow_caller(env: Environment) -> SuiteEnvironment:
     return SuiteEnvironment(python)
 
 
+def environments_in_use() -> list[Path]:
+    """Returns our own environment and the caller's, where suites that ask for none find their packages."""
+    python = _active_python(dict(os.environ))
+    return list(dict.fromkeys([Path(sys.prefix), *([python.parent.parent] if python else [])]))
+
+
 def is_installed_as_tool() -> bool:
     """Returns whether gpu-matrix has an environment to itself, which then holds nothing of the user's project."""
     return any(Path(sys.prefix, mark).exists() for mark in _TOOL_MARKS)

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import write_error
 from gpu_matrix.options import RunOptions
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run import folder
+from gpu_matrix.run import folder, kept_state
 from gpu_matrix.run.environments import Installer
 from gpu_matrix.run.harnesses import harness_for
 from gpu_matrix.run.harnesses.harness import Harness
@@ -38,6 +39,7 @@ class Executor:
         self._options = options
         self._out = options.out
         self._user_reports = UserReports(options.out)
+        self._started_ns = time.time_ns()
         self._harnesses: dict[str, Harness] = {}
 
     def prepare(self, cells: Collection[Cell], installer: Installer) -> dict[str, str]:
@@ -110,6 +112,13 @@ class Executor:
             folder.write(self._out, _log(launch.cell), [running.files.output])
         finally:
             running.close()
+        if self._user_reports.is_first(launch.cell):  # in case we are killed before the end
+            self.note_data()
+
+    def note_data(self) -> None:
+        """Notes the user's data files, so that a resumed run can tell whether they have changed."""
+        if not all(suite.shipped for suite in self._config.suites.values()):
+            kept_state.note_data(self._out, self._config.folder, self._started_ns)
 
     def log_reason(self, cell: Cell, reason: str) -> None:
         """Writes the log of a cell that will not start."""

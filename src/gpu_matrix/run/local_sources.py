@@ -29,6 +29,9 @@ _CODE = re.compile(
     r"\.(py[xi]?|ipynb|c|cc|cpp|cxx|cuh?|h|hpp|rs|go|jl|js|ts|java|lua|f90|sh|bash|glsl|vert|frag|comp|so|cmake|toml|ini|cfg)$"
     r"|^(Makefile|CMakeLists\.txt|requirements.*\.txt)$"
 )
+_INSTALLED_CODE = re.compile(rb"^(?!\.\./|[^/]*\.dist-info/).*,sha256=.*", re.MULTILINE)
+"""Lines of a RECORD, but for scripts and the installer's notes, which differ between installations of one wheel."""
+_LOG_SUFFIXES = (".log", ".out", ".err")
 MOST_FILES_SEARCHED = 50_000
 LARGEST_FILE_READ = 1 << 20
 """A larger file is known by its size and time."""
@@ -109,9 +112,13 @@ def _tracked_by_git(folder: Path) -> list[Path]:
     return [folder / os.fsdecode(name) for name in listing.split(b"\0") if name]
 
 
+def _is_code(file: Path) -> bool:
+    return bool(_CODE.search(file.name)) or os.access(file, os.X_OK)
+
+
 def _code_at(path: Path) -> Iterator[Path]:
     files = itertools.islice(_files_under(path), MOST_FILES_SEARCHED) if os.path.isdir(path) else [path]
-    return (file for file in files if _CODE.search(file.name) or os.access(file, os.X_OK))
+    return filter(_is_code, files)
 
 
 def _state_of(file: Path) -> bytes:
@@ -122,10 +129,21 @@ def _state_of(file: Path) -> bytes:
     return f"{status.st_size} {status.st_mtime_ns}".encode()
 
 
-def project_fingerprint(config: Config) -> str:
+def data_files(project: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """Yields the files that `project_fingerprint` leaves out, since the tests may write them. Logs are no data."""
+    tracked = set(_tracked_by_git(project))
+    for file in itertools.islice(_files_under(project), MOST_FILES_SEARCHED):
+        if file not in tracked and not _is_code(file) and file.suffix not in _LOG_SUFFIXES:
+            with contextlib.suppress(OSError):
+                if (status := file.stat()).st_size:
+                    yield file, status
+
+
+def project_fingerprint(config: Config, environments: Iterable[Path] = ()) -> str:
     """Returns a text that changes with the code under test, and not with what the tests write.
 
     It covers what git tracks, and the code and programs in the suites' folder and at the paths that they name.
+    Of the Python environments, it covers each package's list of its files and their checksums.
     """
     own_suites = [suite for suite in config.suites.values() if not suite.shipped]
     files = set()
@@ -141,4 +159,8 @@ def project_fingerprint(config: Config) -> str:
         with contextlib.suppress(OSError):
             state = _state_of(file)
             digest.update(os.fsencode(os.path.relpath(file, config.folder)) + b"\0" + state)
+    for environment in environments:
+        for record in sorted(environment.glob("lib/*/site-packages/*.dist-info/RECORD")):
+            with contextlib.suppress(OSError):
+                digest.update(b"".join(sorted(_INSTALLED_CODE.findall(record.read_bytes()))))
     return digest.hexdigest()

@@ -15,8 +15,7 @@ from gpu_matrix.judge.next_step import cells_to_run_again
 from gpu_matrix.options import RunOptions
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.plan.planner import Plan
-from gpu_matrix.run import folder
-from gpu_matrix.run.user_reports import forget_earlier_run
+from gpu_matrix.run import folder, kept_state
 
 _MUST_MATCH = {
     "format": "format of journals",
@@ -100,11 +99,14 @@ def open_journal(
     if options.failed or (options.resume and folder.has_journal(options.out)):
         stored = read_journal(options.out)
         run = _same_run(stored[0], SECRETS.hide_in_record(header), options.out)
-        if options.failed or run.header.sources == header.sources:
+        changed = kept_state.changed_data(options.out)
+        if run.header.sources != header.sources:
+            changed = "the project's code or an installed package"
+        if options.failed or not changed:
             return _reopen(options, stored, header, plan)
-        announce("gpu-matrix: the project's code has changed since that run, so every cell runs again")
+        announce(f"gpu-matrix: {changed} has changed since that run, so every cell runs again")
     earlier = folder.start_afresh(options.out, (f"{header.logs}/{cell.id}.log" for cell in plan.cells))
-    forget_earlier_run(options.out)
+    kept_state.forget_earlier_runs(options.out)
     journal = Journal(options.out)
     journal.extend([header, *plan.cells])
     return journal, _durations(earlier)

@@ -13,8 +13,8 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gpu_matrix.paths import cache_folder
 from gpu_matrix.plan.cell import Cell, slug
+from gpu_matrix.run import kept_state
 from gpu_matrix.run.launcher import Invocation
 from gpu_matrix.site.variables import SHARED, SPARES_REPORTS
 from gpu_matrix.vocabulary.terms import Environment
@@ -23,15 +23,6 @@ LARGEST_REPORT = 256 << 20
 _LIST = "reports.json"
 _XML_PATH = re.compile(r"(?<![^\s=:'\"<>;])[^\s=:'\"<>;]+\.xml\b")
 _XML_REPORT = re.compile(rb"<(testsuite|coverage)")
-
-
-def _shared_folder(out: Path) -> Path:
-    return cache_folder() / "runs" / hashlib.sha256(os.fsencode(out.resolve())).hexdigest()[:16]
-
-
-def forget_earlier_run(out: Path) -> None:
-    """Drops what was kept for resuming the run in `out`."""
-    shutil.rmtree(_shared_folder(out), ignore_errors=True)
 
 
 def _read(path: Path) -> bytes | None:
@@ -61,7 +52,9 @@ class UserReports:
     """Hears of each cell's start and end."""
 
     def __init__(self, out: Path) -> None:
-        self._shared = _shared_folder(out)
+        self._shared = kept_state.folder_for(out)
+        self._copies = self._shared / ".copies"
+        """Holds what is kept, while cells may overwrite it, in case we are killed."""
         self._first_cells: dict[str, str] = {}
         self._running: dict[str, dict[Path, int]] = {}
         """For each running cell, its named files as it found them."""
@@ -73,9 +66,15 @@ class UserReports:
         for cell in sorted(cells, key=lambda cell: not cell.control):
             if not cell.not_covered and not cell.follow_up:
                 self._first_cells.setdefault(cell.suite, cell.id)
+        listed: list[Path] = []
         for suite in self._first_cells:
             with contextlib.suppress(OSError, ValueError):
-                self._keep(json.loads((self._folder_of(suite) / _LIST).read_bytes()))
+                listed += map(Path, json.loads((self._folder_of(suite) / _LIST).read_bytes()))
+        self._keep(map(str, listed))
+        for path in listed:
+            if (content := _read(self._copy_of(path))) is not None:
+                self._kept[path] = content
+                self._overwritten.add(path)
 
     def begin(self, cell: Cell, invocation: Invocation) -> Environment:
         """Returns the variables that tell a cell its part."""
@@ -83,6 +82,8 @@ class UserReports:
         variables = {SHARED: str(self._folder_of(cell.suite))}
         if not self.is_first(cell):
             variables[SPARES_REPORTS] = "1"
+            if not self._copies.exists():
+                self._save_copies()
         return variables
 
     def end(self, cell: Cell, invocation: Invocation, noted: Iterable[str]) -> None:
@@ -95,6 +96,8 @@ class UserReports:
             with contextlib.suppress(OSError):  # only a resumed run would miss it
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 (folder / _LIST).write_text(json.dumps(paths))
+            if self._running:
+                self._save_copies()
         if not self._running:
             self._put_back()
 
@@ -104,6 +107,17 @@ class UserReports:
 
     def _folder_of(self, suite: str) -> Path:
         return self._shared / slug(suite)
+
+    def _copy_of(self, path: Path) -> Path:
+        return self._copies / hashlib.sha256(os.fsencode(path)).hexdigest()
+
+    def _save_copies(self) -> None:
+        with contextlib.suppress(OSError):  # only a resumed run would miss them
+            for path, content in self._kept.items():
+                self._copies.mkdir(mode=0o700, parents=True, exist_ok=True)
+                draft = self._copies / "draft"
+                draft.write_bytes(content)
+                draft.replace(self._copy_of(path))
 
     def _keep(self, paths: Iterable[str]) -> list[str]:
         """Returns those that are files."""
@@ -118,3 +132,4 @@ class UserReports:
             if (path in overwritten or not path.exists()) and _read(path) != content:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
+        shutil.rmtree(self._copies, ignore_errors=True)
