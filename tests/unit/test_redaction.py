@@ -1,7 +1,9 @@
 """Redaction hides secrets, and changes no verdict or reproduce line."""
 
+import json
 import subprocess
 from dataclasses import dataclass
+from urllib.parse import quote_plus
 
 import pytest
 
@@ -141,6 +143,14 @@ def test_a_reproduce_line_names_the_variable_and_gives_the_shell_the_same_comman
     assert "hunter2" not in line
     printed = subprocess.check_output(["/bin/sh", "-c", f"printf '%s\\n' {line}"], env=variables, text=True)
     assert printed.splitlines() == command
+
+
+@pytest.mark.parametrize("escape", [repr, json.dumps, quote_plus, lambda text: repr(ValueError(repr(text)))])
+def test_an_escaped_secret_is_hidden(escape):
+    password = "ab\\c\"d'é@Z7"
+    secrets = secrets_of(DB_PASSWORD=password)
+    assert "Z7" not in secrets.hide(escape(password))
+    assert "Z7" not in secrets.mark("t.py::test_it[ab\\\\c\"d'\\xe9@Z7]")
 
 
 def test_every_text_of_a_record_is_covered_and_its_structure_is_not():

@@ -126,7 +126,7 @@ class Secrets:
                 continue
             inside = [value[found.start : found.end] for found in secret_search.in_command([value])]
             if secret_search.is_secret(name, value):
-                inside += map(str.strip, value.splitlines())
+                inside += [*map(str.strip, value.splitlines()), secret_search.as_parameter(value)]
             elif inside and inside != [value]:
                 self._urls.add(value)
             if inside and len(value) >= SHORTEST_SECRET:
@@ -193,7 +193,8 @@ class Secrets:
         spans = list(secret_search.in_output(text))
         for secret in self._marks:
             if secret not in self._urls:
-                spans += secret_search.parts_of(secret, text)
+                for spelling in secret_search.spellings(secret):
+                    spans += secret_search.parts_of(spelling, text)
         return _replaced(text, [(start, end, STARS) for start, end in spans])
 
     def hide_in_log(self, log: bytes) -> bytes:

@@ -1,11 +1,14 @@
 """What counts as a secret, in a variable and in a command, and where parts of one are in a text."""
 
+import functools
 import itertools
+import json
 import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+from urllib.parse import quote, quote_plus, unquote
 
 SHORTEST_SECRET = 8
 SHORTEST_PART = 12
@@ -161,6 +164,21 @@ def in_output(text: str) -> Iterator[Span]:
     for match in _ASSIGNMENT.finditer(text):
         if is_secret(match["name"], match["secret"]) and not match["secret"].startswith("/"):
             yield match.span("secret")
+
+
+def as_parameter(secret: str) -> str:
+    """Returns a secret as pytest spells it in a test's id."""
+    return secret.encode("unicode_escape").decode()
+
+
+@functools.cache
+def spellings(secret: str) -> frozenset[str]:
+    """Returns a secret as it is, and as `repr`, JSON, a URL and a shell's trace show it."""
+    data = secret.encode(errors="replace")
+    found = {secret, quote(data), quote(data, safe=""), quote_plus(data), unquote(secret), secret.replace("'", "'\\''")}
+    escaped = {repr(secret)[1:-1], repr(secret + '"')[1:-2], repr(data)[2:-1], json.dumps(secret)[1:-1]}
+    escaped_twice = {repr(text)[1:-1] for text in escaped}  # as in the repr of an exception
+    return frozenset(text for text in found | escaped | escaped_twice if len(text) >= SHORTEST_SECRET)
 
 
 def _length_in_common(one: Iterable[str], other: Iterable[str]) -> int:
