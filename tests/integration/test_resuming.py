@@ -188,7 +188,10 @@ def test_resume_notices_new_data_and_packages_but_not_what_the_tests_wrote(proje
     record = "env/lib/python3/site-packages/a-1.dist-info/RECORD"
     project.write(record, "a.py,sha256=1,1")
     env = {"PATH": f"{project.folder}/env/bin:{os.environ['PATH']}"}
-    assert project.run(env=env).code == project.run("--resume", env=env).code == 0
+    project.write("output.txt", "earlier")
+    assert project.shell("sh", "-c", 'exec "$@" 3>>output.txt', "sh", *GPU_MATRIX, "run", env=env).code == 0
+    project.write("output.txt", "later")
+    assert project.run("--resume", env=env).code == 0
     assert ran(project) == ["earlier", "x"]
     project.write(record, "a.py,sha256=2,1")
     assert "an installed package has changed" in project.run("--resume", env=env).out

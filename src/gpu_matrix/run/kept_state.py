@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 import time
 from pathlib import Path
 
@@ -29,12 +30,26 @@ def forget_earlier_runs(out: Path) -> None:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
+def _being_written() -> set[str]:
+    """Returns the files that our session's processes have open for writing, as `tee -a` has our output."""
+    files = set()
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            descriptors = (process / "fd").iterdir() if os.getsid(int(process.name)) == os.getsid(0) else ()
+            for descriptor in descriptors:
+                with contextlib.suppress(OSError):
+                    if descriptor.lstat().st_mode & stat.S_IWUSR:
+                        files.add(os.readlink(descriptor))
+    return files
+
+
 def note_data(out: Path, project: Path, started_ns: int) -> None:
     """Notes the data that the tests may have read: the files that nothing has written since the run started."""
+    logs = _being_written()
     files = {
         str(file.absolute()): [status.st_size, status.st_mtime_ns]
         for file, status in data_files(project)
-        if status.st_ctime_ns < started_ns
+        if status.st_ctime_ns < started_ns and os.path.realpath(file) not in logs
     }
     folder = folder_for(out)
     with contextlib.suppress(OSError):  # only a resumed run would miss it
