@@ -2,7 +2,7 @@
 
 #include "abi/cuda.h"
 
-enum { PAGE_BITS = 12, ADDRESS_BITS = 48, REMEMBERED_PAGES = 4096, HANDLE_SLOTS = 1 << 16, NEARBY_SLOTS = 32 };
+enum { PAGE_BITS = 12, ADDRESS_BITS = 48, REMEMBERED_PAGES = 1 << 14, HANDLE_SLOTS = 1 << 16, NEARBY_SLOTS = 32 };
 
 /* Each of these is read and written whole. */
 typedef union {

@@ -4,7 +4,7 @@
 #include "abi/cuda.h"
 #include "audit/program.h"
 #include "decoy_library.h"
-#include "kernels.h"
+#include "launches.h"
 #include "ownership.h"
 #include "python.h"
 #include "text.h"
@@ -114,7 +114,7 @@ static bool is_from_runtime(const Call *call) {
 static void check_launch(const Call *call, const Launch *launch) {
     int device = device_in_use(call);
     if (has_several_contexts() && launch->kernel && has_context(device)) {
-        int owner = device_of_stream(call, launch->stream);
+        int owner = launch->stream > CU_STREAM_PER_THREAD ? owner_of_handle(launch->stream) : device;
         if (differ(owner, device) && has_no_context(launch) && !is_from_runtime(call)) device = owner;
         if (differ(owner, device)) {
             record_mismatch(call, (Mismatch){device, "stream", owner, kernel_name(launch), false});

@@ -123,12 +123,24 @@ def test_an_address_that_has_changed_hands_is_its_new_owners(run):
     seen = run("""
         case("before"); launch(own)
         runtime.cudaFree(own)
-        case("freed"); runtime.cudaSetDevice(1); launch(own)
         again = make(runtime.cudaMalloc, 4096, on=1)
         assert again.value == own.value
         case("after"); launch(again)
+        runtime.cudaFree(again)
+        case("freed"); launch(again)
     """)
     assert mismatches(seen) == {"after": (0, "memory", 1)}
+
+
+def test_a_handle_that_another_kernel_takes_over_is_read_by_its_new_parameters(run):
+    seen = run("""
+        launch(own, own, own)
+        kernel = kernels[0]
+        kernel[2] = 0
+        case("shorter"); cuda.cuLaunchKernel(kernel, *[1] * 7, None, (c_void_p * 3)(addressof(other), 1, 1), None)
+        case("sound"); cuda.cuLaunchKernel(kernel, *[1] * 7, None, (c_void_p * 3)(addressof(own), 1, 1), None)
+    """)
+    assert mismatches(seen) == {"shorter": (0, "memory", 1)}
 
 
 def test_the_documented_errors_are_given(run):

@@ -73,9 +73,10 @@ bool is_another_in_use(int ordinal) {
 bool is_any_in_use(void) { return is_another_in_use(NO_ORDINAL); }
 
 int likeliest_ordinal(void) {
-    HOLD_LOCK();
     int current = current_ordinal();
-    if (has_chosen_ordinal() || primaries[current].users || first_ordinal == NO_ORDINAL) return current;
+    if (has_chosen_ordinal()) return current;
+    HOLD_LOCK();
+    if (primaries[current].users || first_ordinal == NO_ORDINAL) return current;
     return first_ordinal;
 }
 

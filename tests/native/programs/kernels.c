@@ -7,7 +7,10 @@
 static int get_parameter(const size_t *kernel, size_t has_no_context, size_t position, size_t *offset, size_t *size) {
     if (kernel[0] != has_no_context) return 400;
     *offset = 0;
-    for (size_t n = 0; n < position; n++) *offset += kernel[1 + n];
+    for (size_t n = 0; n < position; n++) {
+        if (!kernel[1 + n]) return 1;
+        *offset += kernel[1 + n];
+    }
     *size = kernel[1 + position];
     return *size ? 0 : 1;
 }
