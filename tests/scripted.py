@@ -77,10 +77,12 @@ class Turn:
         """With no index, on the right GPU. Returns whether that is where CUDA device 0 is."""
         if index is None or self._cell.pinned:
             index = self.host.egl_index(self._cell.gpus[0])
+        assert index < len(self.host.egl)
         self.note(events.GraphicsContext, api="egl", uuid=self.host.egl[index].uuid, **members)
         return self.host.egl[index].uuid == self._cell.gpus[0]
 
     def read(self, index=None, what="MemoryInfo", **members):
+        assert index is None or index < len(self.host.gpus)
         uuid = self._cell.gpus[0] if index is None else self.host.gpus[index].uuid
         self.note(events.NvmlCall, uuid=uuid, call=f"nvmlDeviceGet{what}", **members)
 
@@ -125,7 +127,7 @@ def _observe(host, cell, tests, attempts, stop_at_first, skips_file, deselects, 
     log.append(events.TestsSelected(tests=tuple(chosen), left_out=len(tests) - len(chosen)))
     code = 0
     for position, test in enumerate(chosen):
-        turn = Turn(host, cell, test, attempts[test], chosen[:position], log)
+        turn = Turn(cell.host_inside(host), cell, test, attempts[test], chosen[:position], log)
         attempts[test] += 1
         log.append(events.TestStarted(test=test))
         try:

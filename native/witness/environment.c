@@ -55,7 +55,10 @@ static void on_clear(Call *call) {
 }
 
 static void on_read(Call *call) {
-    if (names((const char *)call->arguments[0], MASK_VARIABLE)) note_touch(TOUCH_MASK);
+    static const char *const of_schedulers[] = {"SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "NVIDIA_VISIBLE_DEVICES", NULL};
+    const char *name = (const char *)call->arguments[0];
+    if (names(name, MASK_VARIABLE)) note_touch(TOUCH_MASK);
+    if (name && equals_any(name, of_schedulers)) note_touch(TOUCH_SCHEDULER);
 }
 
 static void on_read_by_googletest(Call *call) {

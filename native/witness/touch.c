@@ -9,7 +9,7 @@
 /* Stubs that touches leave to the watchers, whose events cannot be done without. */
 enum { RESERVED_STUBS = 1024 };
 
-static const char *const names[TOUCH_KINDS] = {"mask", "cuda", "nvml", "graphics", "transport", "environ"};
+static const char *const names[TOUCH_KINDS] = {"mask", "cuda", "nvml", "graphics", "transport", "scheduler", "environ"};
 
 static bool learning;
 static bool is_noted[TOUCH_KINDS];

@@ -40,7 +40,8 @@ EXPECTED = {
     "mask_set_too_late": dict.fromkeys(SEVERAL, ("mask-set-too-late", None, None)),
     "rank_as_ordinal": dict.fromkeys(SEVERAL, (MASK, None, "count")) | {"single": ("always-fails", None, None)},
     "stray_context": dict.fromkeys(SEVERAL, ("stray-cuda-context", None, None)),
-    "minor_as_nvml_index": dict.fromkeys(["awkward8", "random-1", "random-2"], (NVML, None, None)),
+    "minor_as_nvml_index": dict.fromkeys(SEVERAL, (MASK, None, "isolation"))
+    | dict.fromkeys(["awkward8", "random-1", "random-2"], (NVML, None, None)),
 }
 # Vulkan's cells are slow to start, so its programs run on fewer hosts.
 VULKAN_HOSTS = ["pair", "shuffled8", "decoy:shuffled8", "single"]

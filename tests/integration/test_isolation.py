@@ -1,6 +1,7 @@
 """Cells that show their GPUs as a container does, or by MIG- names."""
 
 import json
+import re
 
 import pytest
 
@@ -67,7 +68,7 @@ def test_a_schedulers_number_used_in_nvml_follows_the_isolation(project):
         pynvml.nvmlDeviceGetHandleByIndex(int(os.environ.get("SLURM_JOB_GPUS", "0")))
         kit.compute(0)
     """
-    project.program(code, "simulated:pair", options=["isolated"], gpus=[1], forms=["index"])
+    project.program(code, "simulated:pair", gpus=[1])
     finding = project.run().finding
     assert finding["kind"] == "mask-dependent"
     assert finding["axis"] == "isolation"
@@ -80,3 +81,29 @@ def test_isolated_cells_do_not_blur_a_fault_in_counting(project):
     code = "import kit; kit.compute(kit.nvml_count() - 1)"
     project.program(code, "simulated:b300x8", options=["isolated"], forms=["index"])
     assert project.run().finding["axis"] == "count"
+
+
+@pytest.mark.parametrize(
+    ("at_import", "expected"),
+    [("", ["test_reads"]), ("os.getenv('SLURM_JOB_GPUS')", ["test_computes", "test_reads"])],
+    ids=["in a test", "at import"],
+)
+def test_the_default_plan_isolates_the_tests_that_can_be_affected(project, at_import, expected):
+    code = f"""
+        import os, kit
+        {at_import}
+
+        def test_plain():
+            pass
+
+        def test_computes():
+            kit.compute(0)
+
+        def test_reads():
+            kit.compute(int(os.environ.get("NVIDIA_VISIBLE_DEVICES", "0")))
+    """
+    project.tests(code, "simulated:pair", follow_ups=0, pytest=["-v", "test_it.py"])
+    done = project.run()
+    assert [cell["id"] for cell in done.report["cells"]][2:] == ["s.isolated-1"]
+    assert re.findall(r"(?m)^test_it.py::(\w+) [A-Z]", done.log(2)) == expected
+    assert done.finding["tests"] == ["test_it.py::test_reads"]

@@ -227,8 +227,8 @@ def test_masks_for_faults_of_rendering_wait_for_a_reason(project, then, starts_t
     project.tests(asks + then, "simulated:pair", gpus=[1], follow_ups=0)
     project.run()
     cells = cells_of("test_asks", ran(project))
-    assert cells - {"s.index-0", "s.uuid-0"} == {"s.control", "s.uuid-1", "s.index-1"}
-    assert ("s.index-0" in cells) == starts_the_reserve
+    assert cells - {"s.index-0", "s.uuid-0", "s.isolated-1"} == {"s.control", "s.uuid-1", "s.index-1"}
+    assert ("s.index-0" in cells) == ("s.isolated-1" in cells) == starts_the_reserve
 
 
 def test_copying_the_environment_in_one_test_selects_no_other(project):

@@ -32,7 +32,12 @@ def renders(host, cell, index, ordinal=0, test=None, pid=1):
 @given(topologies, st.data())
 def test_quick_tells_the_rules_apart_on_any_topology(host, data):
     def rules(choose):
-        return [rule for _, rule in diagnoses(play(host, lambda cell: {"uses": renders(host, cell, *choose(cell))}))]
+        def behave(cell):
+            inside = cell.host_inside(host)
+            index, *ordinal = choose(cell)
+            return index < len(inside.egl) and {"uses": renders(inside, cell, index, *ordinal)}
+
+        return [rule for _, rule in diagnoses(play(host, behave))]
 
     fixed = data.draw(st.integers(0, len(host.gpus) - 1))
     lists_agree = [entry.uuid for entry in host.egl] == list(host.cuda[host.order])
@@ -41,7 +46,7 @@ def test_quick_tells_the_rules_apart_on_any_topology(host, data):
     assert rules(lambda cell: (mask_numbers(cell.mask) or [host.egl_index(cell.gpus[0])])[:1]) == (
         [] if lists_agree else ["mask-number-as-index"]
     )
-    assert rules(lambda cell: (host.egl_index(cell.gpus[0]),)) == []
+    assert rules(lambda cell: (cell.host_inside(host).egl_index(cell.gpus[0]),)) == []
 
 
 @settings(max_examples=40)

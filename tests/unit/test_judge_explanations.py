@@ -146,6 +146,30 @@ def test_ranks_are_told_their_own_ordinal():
     assert "egl_index(ordinal)" in only_finding(last_rank).fix
 
 
+def test_a_failure_that_follows_an_ordinal_says_so():
+    def stored_ordinal(turn):
+        assert turn.count > 6
+        turn.compute(6)
+
+    def only_works_on_0(turn):
+        turn.compute(turn.count - 1)
+        assert turn.count == 1
+
+    def only_works_alone(turn):
+        turn.compute(0)
+        assert turn.count == 1
+
+    def words(behave):
+        [finding] = verdict_of(EIGHT, {"it": behave}).findings
+        assert (finding.kind, finding.axis) == ("mask-dependent", "count")
+        return f"{' '.join(finding.explanation)} {finding.fix}"
+
+    assert "always computes on ordinal 6" in words(stored_ordinal)
+    assert "stored or fixed ordinal" in words(stored_ordinal)
+    assert "any ordinal but 0" in words(only_works_on_0)
+    assert "ordinal" not in words(only_works_alone)
+
+
 def test_a_stray_context_and_crowded_workers_are_notes():
     def watchdog(turn):
         turn.compute(len(turn.cell.gpus) - 1)

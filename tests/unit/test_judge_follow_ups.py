@@ -211,7 +211,7 @@ def test_a_run_of_format_1_keeps_the_findings_that_its_release_gave():
             turn.crash()
 
     def fails_beside_a_wrong_use(turn):
-        assert EIGHT.egl[0].uuid in turn.cell.gpus
+        assert turn.host.egl[0].uuid in turn.cell.gpus
 
     def findings_of(tests):
         run = play_suite(EIGHT, tests, follow_ups=0)

@@ -134,7 +134,7 @@ def test_a_survey_of_one_property_excuses_no_wrong_read_of_another():
 
 def test_a_survey_with_one_gpu_for_each_case_of_a_test_is_sound():
     def case(index):
-        return lambda turn: [turn.compute(), turn.read(index)]
+        return lambda turn: [turn.compute(), turn.read(index % len(turn.host.gpus))]
 
     verdict = verdict_of(EIGHT, {f"t[{index}]": case(index) for index in range(8)})
     assert verdict.findings == []
@@ -150,7 +150,7 @@ def test_an_unrelated_failure_is_not_listed_under_a_graphics_finding():
 def test_a_test_that_fails_through_anothers_context_belongs_to_its_finding():
     def draws(turn):
         turn.note(events.Touch, what="graphics")
-        assert turn.cell.pinned or turn.cell.gpus[0] == EIGHT.egl[0].uuid
+        assert turn.cell.pinned or turn.cell.gpus[0] == turn.host.egl[0].uuid
 
     verdict = verdict_of(EIGHT, {"gl": default_device, "draws": draws})
     assert summary(verdict) == [("graphics-on-hidden-gpu", "fixed-index", "gl", "draws")]

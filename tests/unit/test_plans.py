@@ -111,7 +111,7 @@ def test_index_masks_mean_the_same_gpus_under_either_order():
     cells = plan(host, gpus=[1], forms=["index"], options=["both-orders"]).cells
     assert {cell.axes["CUDA_DEVICE_ORDER"] for cell in cells} == {"FASTEST_FIRST", "PCI_BUS_ID"}
     for cell in cells:
-        assert host.resolve(cell.mask, cell.axes["CUDA_DEVICE_ORDER"]) == list(cell.gpus)
+        assert cell.host_inside(host).resolve(cell.mask, cell.axes["CUDA_DEVICE_ORDER"]) == list(cell.gpus)
         assert set(cell.gpus) <= set(host.allocation)
 
 

@@ -187,7 +187,8 @@ class Touch(ProcessEvent):
 
     event: Literal["touch"] = "touch"
     what: str | None = None
-    """`mask`, `cuda`, `nvml`, `graphics`, `transport` (MPI, UCX or NCCL) or `environ` (the file in /proc)."""
+    """`mask`, `cuda`, `nvml`, `graphics`, `transport` (MPI, UCX or NCCL), `scheduler` (its variables that list
+    a job's GPUs) or `environ` (the file in /proc)."""
     may_be_shared: bool = False
     """Python read the mask outside a test's own function, so other tests may be given what it read."""
 

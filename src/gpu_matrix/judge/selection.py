@@ -85,12 +85,17 @@ class Needs:
         # So the tests that may have been given such a number get one mask of numbers too.
         numbered = [cell for cell in others if form_of(cell.mask) == "index" and not (cell.isolated or cell.control)]
         self._numbered = max(numbered, key=lambda cell: _hardness_as_numbers(ledger, cell)).id if numbered else None
-        self._given_the_ordinal = self._computing | self._another_size
+        self._given_the_ordinal = self._computing | self._another_size | self._every_mask
         if not ledger.policy.gives_the_ordinal:
             self._given_the_ordinal &= ledger.tests_given_the_ordinal
         # Only where the ordinal is above 0 can code that ignores it be told from code that obeys it.
         several = (cell.id for cell in (hardest.cell, *others) if cell.gpu_ordinal and not cell.not_covered)
         self._several = next(several, None)
+        # Only a scheduler's variables tell a container from a mask. What was read outside a test may reach any test.
+        readers = ledger.touched.get("scheduler", set())
+        self._isolated = readers.intersection(ledger.tests)
+        if ledger.policy.asks_for_isolation or readers - self._isolated:
+            self._isolated |= self._computing
 
     def tests_for(self, cell: Cell) -> set[str]:
         """Returns what a cell must run, which may be nothing."""
@@ -103,7 +108,8 @@ class Needs:
                 tests |= self._another_size
         if cell.id == self._several:
             tests |= self._given_the_ordinal
-        was_asked_for = cell.isolated or form_of(cell.mask) not in _USUAL_SPELLINGS
-        if was_asked_for or (cell.id == self._numbered and self._sharers):
+        if cell.isolated:
+            tests |= self._isolated
+        if form_of(cell.mask) not in _USUAL_SPELLINGS or (cell.id == self._numbered and self._sharers):
             tests |= self._computing
         return tests

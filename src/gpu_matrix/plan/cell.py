@@ -117,6 +117,8 @@ class SuitePolicy:
     """Its entries of the known file."""
     gives_the_ordinal: bool = False
     """Its command, arguments or `env` have {gpu-ordinal}, so that GPU is the one that all of it is meant to use."""
+    asks_for_isolation: bool = False
+    """It has `options: [isolated]`, so tests that only compute run in those cells too."""
 
     @staticmethod
     def of(name: str, suite: Suite, host: Host) -> "SuitePolicy":
@@ -135,6 +137,7 @@ class SuitePolicy:
             needs=suite.needs,
             needs_several_gpus=1 not in suite.gpus,
             gives_the_ordinal=any(GPU_ORDINAL in word for word in words),
+            asks_for_isolation="isolated" in suite.options,
         )
 
 

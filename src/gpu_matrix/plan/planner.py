@@ -150,6 +150,14 @@ class _SuitePlanner:
                 yield maker.as_typed(f"{first},-1,{last}", (gpus[0],), "CUDA stops reading a mask at -1")
             if "isolated" in self._suite.options:
                 yield from (self._isolated(maker, size) for size in sizes)
+            elif self._isolates_by_default(sizes[0]):
+                yield replace(self._isolated(maker, sizes[0]), in_reserve=True)
+
+    def _isolates_by_default(self, size: int) -> bool:
+        host = self._host
+        can_hide_some = host.can_change_its_lists and size < len(host.gpus) and size <= host.most_visible
+        chooses_its_cells = self._suite.shipped or "forms" in self._suite.model_fields_set
+        return can_hide_some and self._strategy == "quick" and not chooses_its_cells
 
     def _isolated(self, maker: CellMaker, size: int) -> Cell:
         """Isolates the GPUs that come last in NVML, whose numbers on the host are furthest from those inside."""

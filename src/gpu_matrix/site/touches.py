@@ -6,7 +6,7 @@ import os
 import sys
 
 from .running import running
-from .variables import EVENTS
+from .variables import EVENTS, SCHEDULER_VARIABLES
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _WATCHED = (b"CUDA_VISIBLE_DEVICES", b"CUDA_DEVICE_ORDER")
+_OF_SCHEDULERS = tuple(name.encode() for name in SCHEDULER_VARIABLES)
 _SIGN_OF_A_COPY = EVENTS.encode()
 """Every cell has this variable, so whatever goes through the whole environment meets it."""
 _PASS_IT_ON = {"os", "collections.abc", "_collections_abc", __name__}
@@ -23,16 +24,16 @@ _READ_IT_AS_CUDA_DOES = ("torch.cuda", "gpu_matrix", "_gpu_matrix")
 _NOT_THE_SUITES = ("<", os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
 """How the files of Python's own library, and ours, begin."""
 
-_touched: set[tuple[str | None, str | None, bool]] = set()
+_touched: set[tuple[str | None, str | None, str, bool]] = set()
 
 
-def _touch(*, may_be_shared: bool) -> None:
-    place = (running.test, running.scope, may_be_shared)
+def _touch(what: str = "mask", *, may_be_shared: bool) -> None:
+    place = (running.test, running.scope, what, may_be_shared)
     if place not in _touched:
         from .events import record  # it imports json, which most children never need
 
         _touched.add(place)
-        record("touch", what="mask", may_be_shared=may_be_shared)
+        record("touch", what=what, may_be_shared=may_be_shared)
 
 
 def _caller() -> FrameType | None:
@@ -73,11 +74,13 @@ def _watch(environ: Any) -> None:
         encoded = encode(key)
         if encoded in _WATCHED and as_iterated.get(encoded) is not key:
             _mask_was_read()
+        elif encoded in _OF_SCHEDULERS and as_iterated.get(encoded) is not key:
+            _touch("scheduler", may_be_shared=False)
         return encoded
 
     def decode_key(key: bytes) -> Any:
         decoded = decode(key)
-        if key in _WATCHED:
+        if key in _WATCHED or key in _OF_SCHEDULERS:
             as_iterated[key] = decoded
         elif key == _SIGN_OF_A_COPY:
             _environment_was_copied()

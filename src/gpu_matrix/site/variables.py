@@ -30,3 +30,5 @@ SHARED = "GPU_MATRIX_SHARED"
 """A folder that the cells of one suite share, for as long as their run can be resumed."""
 SPARES_REPORTS = "GPU_MATRIX_SPARES_REPORTS"
 """Set in every cell but the one whose reports the user keeps."""
+SCHEDULER_VARIABLES = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "NVIDIA_VISIBLE_DEVICES")
+"""Not ours: they name a job's GPUs by the whole host's numbers, and an isolated cell has them."""

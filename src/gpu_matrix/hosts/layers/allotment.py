@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from gpu_matrix.hosts.layers.layer import Layer
-
-SCHEDULER_VARIABLES = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "NVIDIA_VISIBLE_DEVICES")
+from gpu_matrix.site.variables import SCHEDULER_VARIABLES
 
 
 @dataclass(frozen=True)

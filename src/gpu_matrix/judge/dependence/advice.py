@@ -66,6 +66,13 @@ def _about_a_survey(ledger: Ledger, series: Series, diagnosis: Diagnosis, progra
     return Advice(diagnosis, sentence, fix)
 
 
+def _ordinals(series: Series, column: Column) -> set[int]:
+    """Returns the ordinals on which the series' first test made a context or worked."""
+    test = series.tests[0]
+    uses = [*column.row(test).uses, *(use for use in column.calls if test in use.tests)]
+    return {use.ordinal for use in uses if use.ordinal is not None}
+
+
 def _about_the_count(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> Advice:
     enough = fewest_gpus_that_pass(series)
     if enough is None:
@@ -78,11 +85,22 @@ def _about_the_count(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> Ad
                 "as happens when a rank is used as an ordinal.",
                 "Ordinals start at 0 in each process's own mask. Take the rank modulo CUDA's device count.",
             )
+        if all(any(_ordinals(series, each)) == (each in series.odd) for each in series.readings):
+            return Advice(
+                diagnosis,
+                "It fails whenever it computes on any ordinal but 0.",
+                "Look for a CUDA ordinal used as a position in another list, or for something kept on device 0.",
+            )
         return Advice(diagnosis)
     more_gpus = f"If it is meant to need {counted(enough, 'GPU')}, give the suite `gpus: [{enough}]`"
     more_gpus += f", or mark the test with @pytest.mark.gpus({enough})." if series.tests != (COMMAND,) else "."
+    too_few = f"It needs more GPUs than the plan gave it: it passes with {enough}."
+    if all(_ordinals(series, column) == {enough - 1} for column in series.usual):
+        sentence = f"{too_few} It always computes on ordinal {enough - 1}, and on no other."
+        fix = "Do not use a stored or fixed ordinal as it is. Choose among the devices that CUDA has now."
+        return Advice(diagnosis, sentence, f"{fix} {more_gpus}")
     if enough < len(ledger.host.gpus) or not ledger.may_touch(series.tests[0], "nvml"):
-        return Advice(diagnosis, f"It needs more GPUs than the plan gave it: it passes with {enough}.", more_gpus)
+        return Advice(diagnosis, too_few, more_gpus)
     return Advice(diagnosis, "It passes only when no GPU is hidden.", f"{_COUNT_WITH_CUDA} {more_gpus}")
 
 

@@ -11,6 +11,7 @@ from gpu_matrix.judge.known import KnownEntries
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row, Use
 from gpu_matrix.judge.placement.causes import Cause
 from gpu_matrix.judge.placement.confirmation import corrected_reruns
+from gpu_matrix.vocabulary.kinds import KINDS
 
 
 @dataclass
@@ -130,6 +131,10 @@ def unexplained_outcomes(ledger: Ledger, causes: Sequence[Cause], known: KnownEn
         for cause, wrong_in in own.items():
             if not _follows_something_else(ledger, readings, wrong_in & cause.worst_in):
                 alike.drop_trouble_in(wrong_in)
+            if KINDS[cause.kind].follows_a_rule:  # the entry that it takes may not exist in a container's short list
+                isolated = [each for each, value in readings.items() if each.cell.isolated and value != PASSED]
+                cause.out_of_range_in += isolated
+                alike.drop_trouble_in(set(isolated))
         for cause in causes:
             if (
                 cause not in own

@@ -41,7 +41,7 @@ class Rules:
 
 def _rules_of(use: Use) -> Rules:
     cell = use.column.cell
-    if cell.bare or cell.corrected:  # it saw other lists, or was told where to go
+    if cell.bare or cell.isolated or cell.corrected:  # it saw other lists, or was told where to go
         return Rules()
     listed = use.column.host.devices(use.api, cell.order)
     indices = {index for index, uuid in enumerate(listed) if uuid == use.uuid}
@@ -81,6 +81,8 @@ class Cause:
     """Tests that made no wrong use themselves, and fail because of this one."""
     suspects: list[str] = field(default_factory=list)
     """Tests that may be victims, which a corrected rerun would tell."""
+    out_of_range_in: list[Column] = field(default_factory=list)
+    """Isolated cells in which its tests failed."""
     known_tests: set[str] = field(default_factory=set)
     """Tests that share its fixture or import, and in which it is known although it is new in others."""
 

@@ -193,7 +193,7 @@ def finding_of_cause(ledger: Ledger, cause: Cause) -> Finding:
         cause.kind,
         ledger.policy.name,
         cause.tests,
-        cells=list(dict.fromkeys(column.id_in_findings for column in cause.columns)),
+        cells=list(dict.fromkeys(column.id_in_findings for column in (*cause.columns, *cause.out_of_range_in))),
         shown_by=[use.column.origin.cell.id],
         explanation=sentences,
         rule=cause.rule,
