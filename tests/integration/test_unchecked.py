@@ -147,6 +147,8 @@ def test_a_failure_that_shows_only_side_by_side_says_so(project):
     [
         ("assert os.environ['CUDA_VISIBLE_DEVICES'] == '0'", "pytest | cat", "mask-dependent", "conftest.py"),
         exhaustive("import absent", "pytest | cat", "always-fails", "No module named 'absent'"),
+        exhaustive("raise SystemExit('no GPU')", "pytest | cat", "always-fails", "exit code 1"),
+        exhaustive("def pytest_configure(): 1 / 0", "pytest | cat", "always-fails", "exit code 3"),
         exhaustive("", "pytest --misspelled || true", "always-fails", "exit code 4"),
     ],
 )
@@ -179,3 +181,31 @@ def test_a_test_that_ran_is_checked_though_a_subtest_or_a_later_run_of_it_is_ski
     )
     done = project.run()
     assert done.code == 0, done.out
+
+
+def test_a_file_that_never_imports_does_not_hide_one_that_fails_to_under_a_mask(project):
+    project.write("test_broken.py", "import absent")
+    project.write("test_it.py", source(plain="plain") + "assert os.environ['CUDA_VISIBLE_DEVICES'] == '0'")
+    project.matrix(PAIR, s={"pytest": [], "masks": ["0", "1"], "follow_ups": 0})
+    said = {each["kind"]: each["message"] for each in project.run().report["findings"]}
+    assert "could not collect test_broken.py" in said["always-fails"]
+    assert "could not collect test_it.py" in said["mask-dependent"]
+
+
+FAILS_IN_TEARDOWN = """
+import os, unittest
+
+class Tests(unittest.TestCase):
+    @classmethod
+    def tearDownClass(cls):
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == "0"
+
+    def test_it(self):
+        pass
+"""
+
+
+def test_a_class_teardown_that_fails_is_given_to_a_test_that_can_be_run_again(project):
+    project.write("test_it.py", FAILS_IN_TEARDOWN)
+    project.matrix(PAIR, s={"command": ["python", "-m", "unittest"], "masks": ["0", "1"], "follow_ups": 0})
+    assert project.run().finding["tests"] == ["test_it.Tests.test_it"]

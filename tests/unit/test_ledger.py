@@ -203,6 +203,26 @@ def test_a_test_that_counts_gpus_every_time_and_computes_only_the_first_time_is_
     assert unchecked(verdict_of(EIGHT, {"cached": keeps_its_result})) == {"cached"}
 
 
+def test_a_test_that_asks_nvml_whenever_it_has_no_mask_is_checked():
+    def asks_without_a_mask(turn):
+        if turn.mask is None:
+            turn.read()
+
+    verdict = verdict_of(EIGHT, {"sound": asks_without_a_mask})
+    assert (verdict.findings, verdict.unchecked) == ([], [])
+
+
+@pytest.mark.parametrize("stand_in", [skips, computes])
+def test_a_case_that_exists_only_with_many_gpus_is_checked_though_another_takes_its_place(stand_in):
+    def reads_gpu_0(turn):
+        turn.compute()
+        turn.read(0)
+
+    tests = {"f::t[many]": reads_gpu_0, "f::t[few]": stand_in}
+    verdict = verdict_of(EIGHT, tests, deselects=lambda cell: {"f::t[few]" if len(cell.gpus) > 2 else "f::t[many]"})
+    assert [(each.kind, each.tests) for each in verdict.findings] == [("nvml-on-hidden-gpu", ["f::t[many]"])]
+
+
 def test_a_context_that_is_made_by_whichever_test_comes_first_leaves_none_unchecked():
     def first_in_the_control(turn):
         turn.note(events.Touch, what="graphics")

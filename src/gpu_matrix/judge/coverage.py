@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from gpu_matrix.judge.follow_ups import Asker, Request, can_run_alone, whole_rerun
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row, Width
-from gpu_matrix.others.runners import function_of
+from gpu_matrix.others.runners import function_of, paths_above
 from gpu_matrix.plan.variations import Variations, repeat
 from gpu_matrix.vocabulary.terms import Axes, Work
 from gpu_matrix.vocabulary.wording import counted, some
@@ -41,6 +41,8 @@ def _why_never_reached(row: Row) -> str:
         return f"its cell ran out of time after {column.out_of_time:g} s. Raise `timeout`"
     if row.test == COMMAND:
         return f"it stopped when {column.last_failure} failed, so its later steps did not run"
+    if why := column.why_uncollected(paths_above(row.test)):
+        return f"it never ran: {why}"
     if column.last_failure:
         return f"it never ran, because {column.last_failure} failed"
     return f"it never ran: {column.rows[COMMAND].message or 'its runner stopped early, or never started'}"
@@ -111,7 +113,8 @@ class _NeverMasked:
         self._hardest = next((column for column in masked if column.cell.hardest), masked[0] if masked else None)
         in_the_control = {test for column in ledger.planned if not column.is_masked for test in column.rows}
         # Where a case is named after the mask or a GPU, each cell has other cases in its place.
-        self._renamed = {function_of(test) for test in ledger.tests if test not in in_the_control}
+        new_cases = (row for column in masked for test, row in column.rows.items() if test not in in_the_control)
+        self._renamed = {function_of(row.test) for row in new_cases if row.outcome != "skipped"}
 
     def check(self, test: str) -> None:
         rows = [row for row in self._ledger.rows_of(test, self._axes) if row.column.cell.gpus]
@@ -138,13 +141,15 @@ class _NeverMasked:
             if skips and self._has_masks and not any(map(_has_run, self._ledger.rows_of(test))):
                 self._coverage.needs[self._need_of(skips[0])].add(test)
             return
-        if not skips and function_of(test) in self._renamed and function_of(test) != test:
-            return
+        has_run_masked = any(row.column.is_masked for row in ran)
         enough = min(len(row.column.cell.gpus) for row in ran)
-        too_few = max((len(row.column.cell.gpus) for row in skips), default=enough - 1)
+        lacking = [row for row in masked if has_run_masked and row.state == "absent"]
+        too_few = max((len(row.column.cell.gpus) for row in (*skips, *lacking)), default=enough - 1)
         # The fewer GPUs it is given, the more are hidden, and the more faults can show.
         self._ask_for_size(test, (too_few + enough) // 2 if too_few + 1 < enough else enough)
-        if not any(row.column.is_masked for row in ran):
+        if not skips and function_of(test) in self._renamed and function_of(test) != test:
+            return
+        if not has_run_masked:
             reason = f"it skips under every mask ({skips[0].message})" if skips else "it ran only in the control"
             self._coverage.add(test, reason, [row.column for row in masked if row.column.is_planned])
         elif skips:
@@ -160,19 +165,21 @@ class _NeverMasked:
         if any(row.outcome != "passed" for row in checked):
             return
         for work, did in _DID.items():
-            control = next((row.column for row in unmasked if row.has_used(work)), None)
-            if not control or any(row.has_used(work, surveys=True) for row in checked):
+            controls = [row.column for row in unmasked if row.has_used(work)]
+            # If it does so again with no mask, it takes another path under one.
+            if len(controls) != 1 or any(row.has_used(work, surveys=True) for row in checked):
                 continue
             beside_a_context = [row for row in checked if any(use.work == work for use in row.column.uses)]
             if work == "cuda" and any(row.has_touched(work) for row in beside_a_context):
                 continue  # a process has one context on each GPU, whichever test made it
             reason = f"it {did} only in the control. Does that leave a file behind, which later cells find?"
             self._coverage.add(test, reason, [row.column for row in checked if row.column.is_planned])
-            self._ask_for_size(test, len(control.cell.gpus))
+            self._ask_for_size(test, len(controls[0].cell.gpus))
             # In a cell of its own, no other test can make a shared context first.
             if self._hardest and can_run_alone(self._ledger, [test]) and beside_a_context == checked:
                 alone = replace(repeat(self._hardest.cell), tests=(test,), leave_out=(), whole=False)
                 self._coverage.requests.append(Request(alone, (test,)))
+            self._coverage.requests += Asker(self._ledger, [test]).repeats(controls[0], 1)
 
 
 def weigh_coverage(ledger: Ledger, *, has_masks: bool) -> Coverage:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Generator
 from importlib import import_module
@@ -9,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from .events import record
 from .pytest_recorder import Recorder, record_failure_to_start
 from .pytest_reports import Reports, use_own_folders
 from .pytest_scopes import Scopes
@@ -36,7 +38,7 @@ class _WorkerNumbering:
 def pytest_load_initial_conftests(early_config: Any) -> Generator[None, None, None]:
     """Adds the public plugin, unless an entry point or a conftest has, or `-p no:gpu_matrix` forbids it."""
     if running.is_between_sessions:
-        early_config.add_cleanup(record_failure_to_start)
+        early_config.add_cleanup(functools.partial(record_failure_to_start, sys.exc_info()[1]))
     yield
     plugins = early_config.pluginmanager
     if sys.version_info < (3, 10) or plugins.has_plugin(PUBLIC_PLUGIN):
@@ -47,11 +49,14 @@ def pytest_load_initial_conftests(early_config: Any) -> Generator[None, None, No
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_cmdline_main(config: Any) -> Generator[None, None, None]:
-    """This comes before any plugin reads the cache."""
-    if _WORKER_NUMBER in getattr(config, "workerinput", ()) or running.is_between_sessions:
+def pytest_cmdline_main(config: Any) -> Generator[None, Any, None]:
+    """This comes before any plugin reads the cache, and ends after one that fails to configure itself."""
+    is_the_suites = running.is_between_sessions
+    if is_the_suites or _WORKER_NUMBER in getattr(config, "workerinput", ()):
         use_own_folders(config)
-    yield
+    outcome = yield
+    if is_the_suites and outcome.excinfo is None and outcome.get_result() == pytest.ExitCode.INTERNAL_ERROR:
+        record("session-end", code=int(pytest.ExitCode.INTERNAL_ERROR))
 
 
 @pytest.hookimpl(trylast=True)

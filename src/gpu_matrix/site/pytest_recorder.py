@@ -52,15 +52,17 @@ def _outcome(report: Any) -> str | None:
     return None
 
 
-def record_failure_to_start() -> None:
-    """Records what pytest is giving up on before its session, if anything. A wrapper may drop its exit code."""
+def record_failure_to_start(callers_error: BaseException | None) -> None:
+    """Records the exception that pytest is ending on, if there is one. A wrapper may drop its exit code."""
     error = sys.exc_info()[1]
+    if error is None or error is callers_error or (isinstance(error, SystemExit) and not error.code):
+        return
     if isinstance(error, ConftestImportFailure):
         cause = "".join(traceback.format_exception_only(type(error.__cause__), error.__cause__)).strip()
         message = naming_python(cause[-LONGEST_MESSAGE:])
         record("collected", test=os.path.relpath(error.path), outcome="failed", message=message)
-    elif isinstance(error, pytest.UsageError):
-        record("session-end", code=int(pytest.ExitCode.USAGE_ERROR))
+    else:
+        record("session-end", code=int(pytest.ExitCode.USAGE_ERROR) if isinstance(error, pytest.UsageError) else 1)
 
 
 class Recorder:

@@ -49,8 +49,9 @@ class _Listener:
     def _outcome(self, test: Any, outcome: str, message: str | None = None, **more: object) -> None:
         names = [test.id()]
         step = _SHARED_STEP.fullmatch(test.id())
-        if step and step[1] == "setUp":  # none of the tests below it will start
-            names = [name for name in self._tests if name.startswith(f"{step[2]}.")] or names
+        if step:  # no test starts below a set-up that fails, and a teardown is the last one's, as in pytest
+            below = [name for name in self._tests if name.startswith(f"{step[2]}.")] or names
+            names = below if step[1] == "setUp" else below[-1:]
         for name in names:
             record("outcome", test=name, outcome=outcome, message=message and message[:LONGEST_MESSAGE], **more)
             if name != running.test:
@@ -126,5 +127,7 @@ def run_recorded(run: Callable[[Any, Any], Any], runner: Any, suite: Any) -> Any
     finally:
         del runner._makeResult
         running.release_session()
+    if found and not tests:  # from Python 3.12, unittest would exit with 5 and stop the script that it is part of
+        result.testsRun = found
     record("session-end", code=int(not result.wasSuccessful()))
     return result

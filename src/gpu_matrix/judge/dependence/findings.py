@@ -14,7 +14,7 @@ from gpu_matrix.judge.dependence.wording import account_of, cells_of, finding_of
 from gpu_matrix.judge.finding import Finding
 from gpu_matrix.judge.follow_ups import Request
 from gpu_matrix.judge.known import KnownEntries
-from gpu_matrix.judge.ledger.model import COMMAND, Ledger
+from gpu_matrix.judge.ledger.model import Ledger
 from gpu_matrix.vocabulary.wording import some
 
 
@@ -52,8 +52,8 @@ class Dependence:
     def _known_reason(self, series: Series, test: str, advice: Advice) -> str | None:
         """A failure to collect is known by its files' names, if every one of them is."""
         names = [test]
-        if test == COMMAND and not series.fact and all(column.uncollected_files for column in series.odd):
-            names = list(dict.fromkeys(file for column in series.odd for file in column.uncollected_files))
+        if series.files and all(column.uncollected_files for column in series.odd):
+            names = list(series.files)
         kind, axis = advice.diagnosis.kind, advice.diagnosis.axis
         fact = series.fact.fact if series.fact else None
         cells = [column.origin.cell.id for column in series.odd]

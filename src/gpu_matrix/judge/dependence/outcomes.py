@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpu_matrix.judge.dependence.diagnosis import diagnose
 from gpu_matrix.judge.dependence.series import FAILED, NOT_RUN, PASSED, SKIPPED, Series
@@ -11,6 +11,7 @@ from gpu_matrix.judge.known import KnownEntries
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row, Use
 from gpu_matrix.judge.placement.causes import Cause
 from gpu_matrix.judge.placement.confirmation import corrected_reruns
+from gpu_matrix.others.runners import paths_above
 from gpu_matrix.vocabulary.kinds import KINDS
 
 
@@ -25,6 +26,8 @@ class Alike:
     """Without the failures and skips that a cause explains."""
     awaits_rerun: bool = False
     """A corrected rerun will tell whether a cause explains these too."""
+    files: tuple[str, ...] = ()
+    """Those that the command could not collect."""
 
     def drop_trouble_in(self, columns: set[Column]) -> None:
         self.readings = {each: value for each, value in self.readings.items() if value == PASSED or each not in columns}
@@ -107,6 +110,24 @@ def _wrong_uses(row: Row) -> Sequence[Use]:
     return [use for use in row.uses if use.fault]
 
 
+def _by_uncollected_files(alike: Alike) -> Iterator[Alike]:
+    """The command fails for any file that it cannot collect. Files that fail in different cells are told apart."""
+    broken = [column for column in alike.readings if column.uncollected_files and alike.tests == [COMMAND]]
+    if not broken:
+        yield alike
+    files_by_cells: dict[frozenset[Column], list[str]] = defaultdict(list)
+    for file in dict.fromkeys(file for column in broken for file in column.uncollected_files):
+        files_by_cells[frozenset(column for column in broken if file in column.uncollected_files)].append(file)
+    for failed_in, files in files_by_cells.items():
+        readings = dict(alike.readings)
+        for column in set(broken) - failed_in:
+            if any(files[0] in paths_above(test) for test in column.rows):
+                readings[column] = PASSED
+            else:  # the runner may have stopped before it came to the file
+                del readings[column]
+        yield replace(alike, readings=readings, files=tuple(files))
+
+
 def unexplained_outcomes(ledger: Ledger, causes: Sequence[Cause], known: KnownEntries) -> Iterator[Alike]:
     """Yields the tests that ever failed or were skipped, and gives each cause its victims."""
     cause_of = {use: cause for cause in causes for use in cause.wrong}
@@ -143,7 +164,7 @@ def unexplained_outcomes(ledger: Ledger, causes: Sequence[Cause], known: KnownEn
             ):
                 cause.victims += filter(None, alike.tests)
                 alike.drop_trouble_in(cause.wrong_in)
-        yield alike
+        yield from _by_uncollected_files(alike)
 
 
 def outcomes_in_format_1(ledger: Ledger, causes: Sequence[Cause]) -> Iterator[Alike]:
@@ -166,7 +187,8 @@ def failure_series(alike: Alike) -> Series | None:
     """Returns the series of tests that have failed."""
     if FAILED not in alike.readings.values():
         return None
-    series = Series({column: value for column, value in alike.readings.items() if value != SKIPPED}, tuple(alike.tests))
+    ran = {column: value for column, value in alike.readings.items() if value != SKIPPED}
+    series = Series(ran, tuple(alike.tests), files=alike.files)
     if series.usual:
         return series
     # A test that never passed does not always fail, if there are cells with GPUs in which it did not run.
@@ -175,8 +197,8 @@ def failure_series(alike: Alike) -> Series | None:
     others = {row.column: SKIPPED for row in idle if alike.readings.get(row.column) == SKIPPED}
     others |= {row.column: NOT_RUN for row in idle if row.state == "absent" and row.column.is_planned and row.test}
     if others:
-        return Series(series.readings | others, series.tests, frozenset({SKIPPED, NOT_RUN}))
-    return Series(series.readings, series.tests, untested=tuple(row.column for row in idle if row.column.is_planned))
+        return replace(series, readings=ran | others, normal=frozenset({SKIPPED, NOT_RUN}))
+    return replace(series, untested=tuple(row.column for row in idle if row.column.is_planned))
 
 
 def skip_series(alike: Alike) -> Series | None:

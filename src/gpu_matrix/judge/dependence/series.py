@@ -29,6 +29,8 @@ class Series:
     fact: Same | None = None
     untested: tuple[Column, ...] = ()
     """Planned cells that ended before they came to it."""
+    files: tuple[str, ...] = ()
+    """Those that the command could not collect."""
 
     @functools.cached_property
     def odd(self) -> list[Column]:

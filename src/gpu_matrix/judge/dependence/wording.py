@@ -113,27 +113,28 @@ def _by_chance(series: Series, who: str) -> str:
     raise ValueError("a flaky series has two values under the same conditions")
 
 
-def _said(column: Column, test: str) -> str:
-    return column.row(test).message.strip().partition("\n")[0][:LONGEST_QUOTE]
+def _said(series: Series, column: Column, test: str) -> str:
+    message = column.why_uncollected(series.files) or column.row(test).message
+    return message.strip().partition("\n")[0][:LONGEST_QUOTE]
 
 
 def _quotes(alike: Sequence[Series], example: Column, diagnosis: Diagnosis) -> Iterator[str]:
     """Quotes the tests, each by name if they fail in different words."""
     series = alike[0]
-    said = _said(example, series.tests[0])
+    said = _said(series, example, series.tests[0])
     by_words: dict[str, tuple[str, str]] = {}
     for each in alike:
         for test in each.tests:
-            its_words = _said(example if example in each.odd else each.example, test)
+            its_words = _said(each, example if example in each.odd else each.example, test)
             by_words.setdefault(_VALUES.sub("", its_words), (test, its_words))
     if len(by_words) > 1:
-        yield from (f"{test} said: {words}" for test, words in list(by_words.values())[:MOST_QUOTES])
+        yield from (f"{test or 'It'} said: {words}" for test, words in list(by_words.values())[:MOST_QUOTES])
     elif said:
         yield f"It said: {said}"
     # A planned cell that fails in other words under another spelling may show a second fault.
     for column in series.odd if diagnosis.kind != "flaky" else ():
         if column.is_planned and form_of(column.cell.mask) != form_of(example.cell.mask):
-            other = _said(column, series.tests[0])
+            other = _said(series, column, series.tests[0])
             if other and _VALUES.sub("", other) != _VALUES.sub("", said):
                 yield f"Under {setting(column.cell)} it said: {other}"
                 return

@@ -219,6 +219,11 @@ class Column:
                 return Row(self, test, "ran", "skipped", message=self.skipped_files[path])
         return Row(self, test, "never-reached" if self.was_cut_short else "absent")
 
+    def why_uncollected(self, paths: Iterable[str]) -> str | None:
+        """Returns what went wrong with the first of these files or folders that could not be collected."""
+        path = next((each for each in paths if each in self.uncollected_files), None)
+        return None if path is None else f"could not collect {path}: {self.uncollected_files[path]}"
+
     def was_given(self, test: str) -> bool:
         if self.cell.tests:
             return test in self._named

@@ -57,8 +57,10 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None], ob
         for each in event.tests:
             _row(column, each)
     elif isinstance(event, events.CollectionProblem):
-        files = column.uncollected_files if event.outcome == "failed" else column.skipped_files
-        files.setdefault(test, event.message)
+        if event.outcome == "failed":
+            column.uncollected_files.setdefault(test, cause_in(event.message).removeprefix("E ").strip())
+        else:
+            column.skipped_files.setdefault(test, event.message)
     elif isinstance(event, events.SessionStart):
         column.runner = event.runner
         column.can_select &= event.can_select
@@ -122,9 +124,8 @@ def _end_the_command(column: Column, observation: Observation, running: list[Row
         if ending.timeout is not None and ending.is_our_limit:
             for row in running or [command]:
                 row.gaps += (OUR_LIMIT,)
-    elif column.uncollected_files:
-        file, message = next(iter(column.uncollected_files.items()))
-        _fail([command], "failed", f"could not collect {file}: {cause_in(message).removeprefix('E ').strip()}")
+    elif why := column.why_uncollected(column.uncollected_files):
+        _fail([command], "failed", why)
     elif code == 0 or (code == NO_TESTS_CODE and runner_codes[-1:] == [NO_TESTS_CODE]):
         return
     elif any(row.outcome == "failed" for row in column.rows.values()):
