@@ -58,7 +58,7 @@ def test_damage_anywhere_gives_a_report_or_a_usage_error(read, tmp_path_factory,
 def test_a_damaged_line_is_never_a_pass(read):
     report = build_report(read(b"".join([*LINES[:-2], b"{oops\n", *LINES[-2:]])))
     assert report.complete is False
-    assert "damaged" in report.problems[0]
+    assert "damaged" in report.run_problems[0]
 
 
 def test_a_cell_id_cannot_name_another_file(read):

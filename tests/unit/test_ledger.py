@@ -223,6 +223,22 @@ def test_a_case_that_exists_only_with_many_gpus_is_checked_though_another_takes_
     assert [(each.kind, each.tests) for each in verdict.findings] == [("nvml-on-hidden-gpu", ["f::t[many]"])]
 
 
+def test_a_test_that_needs_more_gpus_than_the_plan_has_is_tried_under_a_mask_of_numbers():
+    def trips_over_numbers(turn):
+        needs_four(turn)
+        assert form_of(turn.mask) != "index"
+
+    verdict = verdict_of(EIGHT, {"big": trips_over_numbers, "small": computes})
+    assert summary(verdict) == [("mask-dependent", "form", "big")]
+
+
+def test_no_gpu_is_blamed_for_a_test_that_fails_only_when_none_is_hidden():
+    def fails_with_all(turn):
+        assert turn.count < 8
+
+    assert summary(verdict_of(EIGHT, {"t": fails_with_all})) == [("mask-dependent", "count", "t")]
+
+
 def test_a_context_that_is_made_by_whichever_test_comes_first_leaves_none_unchecked():
     def first_in_the_control(turn):
         turn.note(events.Touch, what="graphics")

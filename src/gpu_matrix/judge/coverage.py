@@ -135,6 +135,12 @@ class _NeverMasked:
             cells = Variations(self._ledger.host, self._ledger.policy, self._hardest.cell).hardest_of_size(size)
             self._coverage.requests += Asker(self._ledger, [test]).once_each(cells)
 
+    def _ask_for_another_spelling(self, test: str, ran_in: list[Column]) -> None:
+        """Code that uses a mask's numbers may fall back on device 0 when it meets UUIDs."""
+        smallest = min(ran_in, key=lambda column: len(column.cell.gpus))
+        cells = Variations(self._ledger.host, self._ledger.policy, smallest.cell).respelled()
+        self._coverage.requests += Asker(self._ledger, [test]).once_each(cells)
+
     def _check_run(self, test: str, ran: list[Row], masked: list[Row]) -> None:
         skips = [row for row in masked if row.counts and row.outcome == "skipped"]
         if not ran:
@@ -147,6 +153,8 @@ class _NeverMasked:
         too_few = max((len(row.column.cell.gpus) for row in (*skips, *lacking)), default=enough - 1)
         # The fewer GPUs it is given, the more are hidden, and the more faults can show.
         self._ask_for_size(test, (too_few + enough) // 2 if too_few + 1 < enough else enough)
+        if has_run_masked and too_few + 1 >= enough:
+            self._ask_for_another_spelling(test, [row.column for row in ran if row.column.is_masked])
         if not skips and function_of(test) in self._renamed and function_of(test) != test:
             return
         if not has_run_masked:

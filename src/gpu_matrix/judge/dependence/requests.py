@@ -73,6 +73,8 @@ def _stages(ledger: Ledger, series: Series, diagnosis: Diagnosis, asker: Asker) 
     yield asker.once_each(variations.every())
     if diagnosis.feature in (COUNT, GPU, None):
         yield asker.once_each(_in_pci_order(ledger, series))
+    for gpu in diagnosis.bad_gpus:  # it may only have been seen together with many others
+        yield asker.once_each(Variations(ledger.host, ledger.policy, replace(example.cell, gpus=(gpu,))).resized(1))
     if diagnosis.feature == COUNT:
         yield asker.once_each(_next_size(variations, series))
     if not diagnosis.clear:
