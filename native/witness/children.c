@@ -17,7 +17,6 @@
 #include "watchers.h"
 
 #define SMI "nvidia-smi"
-#define SMI_VARIABLE "GPU_MATRIX_SMI"
 
 enum { NOT_AN_ARGUMENT = -1, ARGUMENTS_IN_CALL = 6 };
 

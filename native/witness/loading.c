@@ -1,10 +1,13 @@
 #include "loading.h"
 
 #include "audit/libraries.h"
+#include "audit/program.h"
 #include "events/event.h"
+#include "events/process.h"
 #include "python.h"
 #include "text.h"
 #include "touch.h"
+#include "watchers.h"
 
 /* These choose GPUs from lists of their own, which are not watched. */
 static const struct {
@@ -39,8 +42,14 @@ void note_library(Library library) {
     }
 }
 
+/* The stand-in for nvidia-smi is a shell script, and the real one does not read the mask. */
+static bool is_our_smi(void) {
+    const char *ours = process_variable(SMI_VARIABLE);
+    return ours && equal(ours, (const char *)auxiliary_value(AT_EXECFN));
+}
+
 /* A shell, Perl or make copies its environment as it starts, and no later read of the mask can be seen. Python's can,
  * by our own code inside it. */
 void note_program(void) {
-    if (reads_whole_environment && !is_python()) note_touch(TOUCH_MASK);
+    if (reads_whole_environment && !is_python() && !is_our_smi()) note_touch(TOUCH_MASK);
 }

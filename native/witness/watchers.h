@@ -2,6 +2,8 @@
 #pragma once
 #include "audit/intercept.h"
 
+#define SMI_VARIABLE "GPU_MATRIX_SMI"
+
 void *watch_cuda(const Binding *);
 void *watch_cuda_runtime(const Binding *);
 void *watch_nvml(const Binding *);

@@ -219,16 +219,21 @@ def test_a_number_that_other_code_read_for_a_test_is_tried_under_a_numbered_mask
 
 @pytest.mark.parametrize(
     ("then", "starts_the_reserve"),
-    [("pass", False), ("kit.render(0)", True), exhaustive("assert False", True)],
+    [
+        ("pass", False),
+        ("kit.render(0)", True),
+        exhaustive("assert False", True),
+        exhaustive("kit.free_memory(kit.nvml_index(0))", True),
+    ],
 )
-def test_masks_for_faults_of_rendering_wait_for_a_reason(project, then, starts_the_reserve):
-    asks = "import kit, os, pynvml\ndef test_asks():\n    pynvml.nvmlInit()\n"
-    then = f"    if os.environ['GPU_MATRIX_CELL'] == 's.index-1': {then}"
-    project.tests(asks + then, "simulated:pair", gpus=[1], follow_ups=0)
+def test_a_suite_that_only_counts_the_gpus_gets_few_masks_until_it_does_more(project, then, starts_the_reserve):
+    asks = "import kit, os, subprocess\ndef test_asks():\n    subprocess.run(['nvidia-smi', '-L'], check=True)\n"
+    then = f"    if os.environ['GPU_MATRIX_CELL'] == 's.index-1-0': {then}"
+    project.tests(asks + then, "simulated:pair", follow_ups=0)
     project.run()
     cells = cells_of("test_asks", ran(project))
-    assert cells - {"s.index-0", "s.uuid-0", "s.isolated-1"} == {"s.control", "s.uuid-1", "s.index-1"}
-    assert ("s.index-0" in cells) == ("s.isolated-1" in cells) == starts_the_reserve
+    assert cells >= {"s.control", "s.uuid-1", "s.index-1-0"}
+    assert len(cells) == (8 if starts_the_reserve else 3)
 
 
 def test_copying_the_environment_in_one_test_selects_no_other(project):

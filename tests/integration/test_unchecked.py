@@ -84,6 +84,22 @@ def test_each_gap_names_its_own_test_in_every_report(project):
     assert all(f"test_{name}" in text for name in bodies for text in [done.out, *reports])
 
 
+def test_listing_the_gpus_for_their_numa_status_is_no_gap_and_excuses_no_other_listing(project):
+    tests = """
+        import contextlib, os
+        def lists():
+            with contextlib.suppress(OSError):
+                os.listdir("/proc/driver/nvidia/gpus")
+        def test_counts():
+            lists()
+        def test_maps_memory():
+            lists()
+            os.path.exists("/proc/driver/nvidia/gpus/0000:00:06.0/numa_status")
+    """
+    project.tests(tests, PAIR, masks=["1"])
+    assert unchecked(project.run()) == ["test_it.py::test_counts"]
+
+
 def test_a_static_program_is_unchecked_unless_it_only_starts_the_test_runner(project):
     project.compile("#include <unistd.h>\nint main(int n, char **v) { execvp(v[1], v + 1); }", "launch", "-static")
     project.write("test_it.py", source(plain="plain"))

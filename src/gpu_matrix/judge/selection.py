@@ -44,11 +44,14 @@ def _needs_every_mask(ledger: Ledger, in_control: Sequence[Row], in_hardest: Seq
 
 
 def _wants_the_reserve(ledger: Ledger, control: Column) -> bool:
-    """Returns whether a test renders, reads the mask, may have a fault, or has so far passed only in the control."""
+    """Returns whether a test does more than compute and survey the GPUs, or has so far passed only in the control."""
     columns = [column for column in ledger.planned if column.cell.axes == control.cell.axes]
     rows = [row for column in columns for row in column.rows.values()]
-    if any(_reads_the_mask(row) or "graphics" in _touched(row) or _may_have_a_fault(row) or row.facts for row in rows):
-        return True
+    for row in rows:
+        if _touched(row) & {"graphics", "transport"} or _reads_the_mask(row) or row.has_used("nvml"):
+            return True
+        if row.facts or _may_have_a_fault(row):
+            return True
     passed = [row for row in rows if row.outcome == "passed"]
     return {row.test for row in passed} != {row.test for row in passed if row.column.is_masked}
 
@@ -63,7 +66,6 @@ class Needs:
     """What the control and the hardest cell of one choice of axis values say of the other planned cells."""
 
     def __init__(self, ledger: Ledger, control: Column, hardest: Column, others: Sequence[Cell]) -> None:
-        others = sorted(others, key=lambda cell: cell.in_reserve)
         self._tests = list(dict.fromkeys([*ledger.tests, *ledger.skipped_at_import, COMMAND]))
         self._sizes_seen = {len(control.cell.gpus), len(hardest.cell.gpus)}
         self._every_mask: set[str] = set()
@@ -89,7 +91,8 @@ class Needs:
         if not ledger.policy.gives_the_ordinal:
             self._given_the_ordinal &= ledger.tests_given_the_ordinal
         # Only where the ordinal is above 0 can code that ignores it be told from code that obeys it.
-        several = (cell.id for cell in (hardest.cell, *others) if cell.gpu_ordinal and not cell.not_covered)
+        soonest_first = (hardest.cell, *sorted(others, key=lambda cell: cell.in_reserve))
+        several = (cell.id for cell in soonest_first if cell.gpu_ordinal and not cell.not_covered)
         self._several = next(several, None)
         # Only a scheduler's variables tell a container from a mask. What was read outside a test may reach any test.
         readers = ledger.touched.get("scheduler", set())

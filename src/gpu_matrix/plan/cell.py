@@ -65,7 +65,7 @@ class Cell:
     hardest: bool = False
     """Its mask shows the most kinds of fault, so it runs every test whatever the other cells leave out."""
     in_reserve: bool = False
-    """Its mask adds nothing to the plan's others, unless the suite renders, reads the mask or has a fault."""
+    """Its mask adds nothing to the plan's others for a suite that only computes, and counts or surveys the GPUs."""
     isolated: bool = False
     """Every list holds only its GPUs, renumbered, and its mask is in those numbers."""
 

@@ -1,7 +1,7 @@
 """What the quick strategy wants of its masks: to expose each mask-driven fault, and to tell the faults apart."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from gpu_matrix.hosts.model import Host
@@ -23,8 +23,6 @@ class Goal:
     """False for a goal that only helps the diagnosis, and so is not missed."""
     is_needed: bool = True
     """False for one that can be given up to save a cell."""
-    in_reserve: bool = False
-    """True for one that matters only if the suite renders, or has a fault to be explained."""
 
 
 def _aid(text: str, met_by: Test) -> Goal:
@@ -61,6 +59,10 @@ class Goals:
             lists += self._of_graphics("vulkan", "Vulkan", "a Vulkan index")
         return [*lists, *self._of_spellings(), *self._of_sizes()]
 
+    def of_any_code(self) -> list[Goal]:
+        """Returns the goals that matter even to code that does not render, read the mask or pick an NVML device."""
+        return [*self._of_nvml(), *self._of_sizes()]
+
     def _smallest(self, test: Test, form: Form | None = None) -> Test:
         """Narrows a test to the smallest masks. A program that cannot read another spelling would stop too early."""
         wanted = form or self._usual_form
@@ -92,7 +94,7 @@ class Goals:
         def number_names_another_device(mask: PlannedMask) -> bool:
             return _at(listed, self._numbers(mask)[0]) not in (default, None)
 
-        goals = [
+        return [
             Goal(f"{work} on the default device", smallest(self._hides_default_device(api))),
             _aid(f"{work} on the allocation's first device", smallest(lambda mask: first_of_ours not in mask.gpus)),
             _aid(f"a case where {work} is right by default", smallest(lambda mask: mask.gpus[0] == first_of_ours)),
@@ -102,7 +104,6 @@ class Goals:
             _aid(f"a hidden GPU at {index} of 1", several(lambda mask: _hides(mask, listed, 1))),
             Goal(f"{work} and CUDA on different visible GPUs", several(lambda mask: default in mask.gpus[1:])),
         ]
-        return [replace(goal, in_reserve=True) for goal in goals]
 
     def _of_nvml(self) -> list[Goal]:
         nvml = self._host.devices("nvml")
@@ -115,7 +116,6 @@ class Goals:
         return [
             Goal("a CUDA ordinal used as an NVML index", smallest(lambda mask: _hides(mask, nvml, 0))),
             _aid("hidden GPUs at NVML indices 0 and 1", self._several(lambda mask: {*nvml[:2]}.isdisjoint(mask.gpus))),
-            Goal("CUDA's order taken for PCI order", self._number_misleads(nvml)),
             Goal("a minor number used as an NVML index", smallest(minor_misleads)),
             Goal("NVML's count used as CUDA's", smallest(lambda mask: len(mask.gpus) < len(nvml))),
         ]
@@ -131,10 +131,11 @@ class Goals:
             return self._numbers(mask) == sorted(self._numbers(mask), reverse=True)
 
         return [
+            Goal("CUDA's order taken for PCI order", self._number_misleads(self._host.devices("nvml"))),
             Goal("a child's mask replacing its parent's", self._smallest(lambda mask: _hides(mask, self._cuda, 0))),
             Goal("a mask entry used as a CUDA ordinal", self._smallest(number_is_no_ordinal, "index")),
             Goal("the mask's order being discarded", self._several(falls)),
-            replace(_aid("rising order", self._several(rises)), in_reserve=True),
+            _aid("rising order", self._several(rises)),
         ]
 
     def _of_spellings(self) -> list[Goal]:
@@ -148,7 +149,7 @@ class Goals:
                 for api in self._host.graphics:
                     text = f"a fallback to {APIS[api].name}'s default device under the {form} spelling"
                     fallbacks.append(_aid(text, self._smallest(self._hides_default_device(api), form)))
-        return parsers + [replace(goal, in_reserve=True) for goal in fallbacks]
+        return parsers + fallbacks
 
     def _of_sizes(self) -> list[Goal]:
         return [Goal(f"{size} visible", _has_size(size), is_fault=False) for size in self._sizes]

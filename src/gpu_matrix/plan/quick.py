@@ -64,6 +64,18 @@ def _why(goals: Sequence[Goal]) -> str:
     return f"adds {'; '.join(goal.text for goal in goals)}"
 
 
+def _for_any_code(goals: Sequence[Goal], hardest_first: list[PlannedMask], forms: Sequence[Form]) -> list[PlannedMask]:
+    """Returns the hardest mask and the fewest others that meet these goals. Spellings are alike to such code."""
+
+    def offer_of(mask: PlannedMask) -> GoalSet:
+        spellings = [mask._replace(form=form) for form in forms]
+        return frozenset(position for position, goal in enumerate(goals) if any(map(goal.met_by, spellings)))
+
+    offers = [offer_of(mask) for mask in hardest_first]
+    missing = frozenset().union(*offers) - offers[0]
+    return [hardest_first[0], *(hardest_first[offers.index(offer)] for offer in _smallest_cover(missing, offers))]
+
+
 def quick(
     host: Host, gpus: Sequence[Uuid], sizes: Sequence[int], forms: Sequence[Form], order: str
 ) -> tuple[list[PlannedMask], list[str]]:
@@ -71,7 +83,8 @@ def quick(
     candidates = {mask: hardness(host, mask.gpus, mask.form, order) for mask in _candidates(gpus, sizes, forms)}
     highest = max(candidates.values())
     hardest = Goal("the hardest mask", lambda mask: candidates[mask] == highest, is_fault=False)
-    goals = [*Goals(host, sizes, forms, order).all(), hardest]
+    of_the_host = Goals(host, sizes, forms, order)
+    goals = [*of_the_host.all(), hardest]
     first_to_meet: dict[GoalSet, PlannedMask] = {}
     for mask in candidates:
         met = frozenset(position for position, goal in enumerate(goals) if goal.met_by(mask))
@@ -84,14 +97,15 @@ def quick(
         needed = frozenset(position for position in reachable if goals[position].is_needed)
         cover = _smallest_cover(needed, offers)
 
-    of_every_suite = frozenset(position for offer in cover for position in offer if not goals[position].in_reserve)
-    for_every_suite = _smallest_cover(of_every_suite, cover)
+    chosen = [first_to_meet[offer] for offer in cover]
+    hardest_first = sorted(chosen, key=candidates.__getitem__, reverse=True)
+    for_any_code = _for_any_code(of_the_host.of_any_code(), hardest_first, forms)
 
     masks = []
     explained: set[int] = set()
-    for offer in cover:
+    for offer, mask in zip(cover, chosen, strict=True):
         why = _why([goals[position] for position in sorted(offer - explained)])
-        masks.append(first_to_meet[offer]._replace(why=why, in_reserve=offer not in for_every_suite))
+        masks.append(mask._replace(why=why, in_reserve=mask not in for_any_code))
         explained |= offer
     missed = [goal.text for position, goal in enumerate(goals) if goal.is_fault and position not in reachable]
     return masks, missed

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -76,6 +76,20 @@ def _driver_file(column: Column, event: events.DriverFileAccess) -> Met | None:
     return None
 
 
+def _mapping_memory(seen: Sequence[events.Event]) -> set[int]:
+    """Returns the positions at which a copy of hwloc, as JAX has one, lists the GPUs to read their NUMA status."""
+    positions = set()
+    last_listing: dict[int | None, int] = {}
+    for position, event in enumerate(seen):
+        if not isinstance(event, events.DriverFileAccess):
+            continue
+        if event.path == "/proc/driver/nvidia/gpus":
+            last_listing[event.pid] = position
+        elif event.path.endswith("/numa_status"):
+            positions |= {position, last_listing.pop(event.pid, position)}
+    return positions
+
+
 def _gap_in(column: Column, event: events.Event, observation: Observation, launchers: set[int]) -> Met | None:
     if isinstance(event, events.UnsupportedCall):
         return _unsupported(column, event, observation)
@@ -125,7 +139,10 @@ def read_gaps(column: Column, observation: Observation, unplaced: dict[int, Gap]
             sharers[scope].append(row)
 
     lasting: dict[Gap, None] = {}
+    harmless = _mapping_memory(seen)
     for position, event in enumerate(seen):
+        if position in harmless:
+            continue
         row = column.rows.get(test_of(event)) or column.rows[COMMAND]
         met = Met(unplaced[position]) if position in unplaced else _gap_in(column, event, observation, launchers)
         if met:
