@@ -54,6 +54,19 @@ def test_nccl_refuses_two_ranks_on_one_gpu(project):
     assert "Duplicate GPU detected : rank 0 and rank 1 both on CUDA device" in done.err
 
 
+def test_a_rank_does_not_wait_for_one_that_has_ended(project):
+    code = """if True:
+        import os, torch, torch.distributed as dist
+        rank = 0 if os.fork() else 1
+        dist.init_process_group("nccl", f"file://{os.getcwd()}/store", rank=rank, world_size=2)
+        dist.all_reduce(torch.ones(1, device=rank))
+        if rank == 1:
+            os._exit(0)  # and nobody collects it
+        dist.all_reduce(torch.ones(1, device=rank))
+    """
+    assert "Rank 1 left while rank 0 waited" in simulated(project, "-c", code).err
+
+
 def run_suite(project, name):
     project.write("test_it.py", (PROGRAMS / name).read_text())
     project.write("kit.py", (FAULTS / "kit.py").read_text())

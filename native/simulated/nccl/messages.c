@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -98,12 +97,19 @@ ncclResult_t send_message(Communicator *communicator, int to, const void *bytes,
     return ncclSuccess;
 }
 
+/* Until its parent collects it, a process that has ended keeps its id, but has no program. */
+static bool has_ended(pid_t process) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%d/exe", process);
+    return access(path, F_OK) != 0 && errno == ENOENT;
+}
+
 /* A sender may leave as soon as it has sent, so whether it has is asked first. */
 static ncclResult_t wait_for_message(const Communicator *communicator, int from) {
     const size_t *sent = &communicator->meeting->bytes_sent[from][communicator->rank];
     while (true) {
         REQUIRE(!has_left(communicator, communicator->rank), failed(ncclInvalidUsage, "The communicator was ended"));
-        bool is_gone = has_left(communicator, from) || (kill(process_of(communicator, from), 0) && errno == ESRCH);
+        bool is_gone = has_left(communicator, from) || has_ended(process_of(communicator, from));
         if (__atomic_load_n(sent, __ATOMIC_ACQUIRE) > communicator->bytes_received[from]) return ncclSuccess;
         REQUIRE(!is_gone, failed(ncclRemoteError, "Rank %d left while rank %d waited", from, communicator->rank));
         usleep(PAUSE_MICROSECONDS);
