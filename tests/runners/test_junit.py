@@ -44,6 +44,11 @@ FILES = {
         """<testsuite name="(empty)"><testcase name="a" classname="a" status="disabled"/></testsuite>""",
         {"a": "skipped"},
     ),
+    "Node.js": (
+        """<testsuites><testcase name="alone" classname="test"><failure type="testCodeFailure" message="no"/></testcase>
+        <testsuite name="group"><testcase name="inside" classname="test"/></testsuite></testsuites>""",
+        {"test::alone": "failed", "test::inside": "passed"},
+    ),
     "nested suites": (
         """<testsuites><testsuite name="all"><testsuite name="inner"><testcase name="a" classname="A"/></testsuite>
         </testsuite></testsuites>""",

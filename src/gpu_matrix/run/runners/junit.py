@@ -38,7 +38,9 @@ def _cases_in(file: Path) -> list[tuple[str, TestCase]]:
     if file.stat().st_size > MOST_MEGABYTES << 20:
         raise _UnreadableError(f"is larger than {MOST_MEGABYTES} MB")
     try:
-        cases = [(case.classname or suite.name, case) for suite in JUnitXml.fromfile(str(file)) for case in suite]
+        report = JUnitXml.fromfile(str(file))
+        cases = [(case.classname or suite.name, case) for suite in report for case in suite]
+        cases += [(case.classname, case) for case in report.iterchildren(TestCase)]  # Node.js leaves some in no suite
     except JUnitXmlError:
         raise _UnreadableError("does not start with <testsuites> or <testsuite>") from None
     except (SyntaxError, ValueError, LookupError, RecursionError, OSError) as error:
