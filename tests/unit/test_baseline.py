@@ -34,8 +34,14 @@ def skips(turn):
 
 
 def never_masked(turn):
-    if turn.mask is None:
+    """As if the control left a file that later cells find."""
+    if turn.attempt == 0:
         turn.render()
+
+
+def fails_if_masked(turn):
+    assert turn.mask is None
+    turn.render()
 
 
 def shares_a_fixture(turn):
@@ -130,6 +136,19 @@ def test_only_what_was_checked_and_found_fixed_is_pruned(tests, keys, pruned):
     assert sorted(entry.test for entry in prunable_entries(judged_with(played(tests, **keys), entries))) == pruned
 
 
+@pytest.mark.parametrize(("behave", "is_pruned"), [(sound, True), (never_masked, False), (fails_if_masked, False)])
+def test_an_entry_that_names_no_cell_is_not_pruned_on_the_control_alone(behave, is_pruned):
+    by_hand = Accepted(suite="s", test="a", kind="graphics-on-hidden-gpu")
+    report = judged_with(played({"a": behave}), [by_hand, *accept({"a": behave})])
+    assert (by_hand in prunable_entries(report)) == is_pruned
+
+
+@pytest.mark.parametrize(("kind", "is_pruned"), [("always-fails", True), ("mask-dependent", False)])
+def test_a_run_with_no_mask_prunes_only_what_needs_none(kind, is_pruned):
+    report = judged_with(played({"a": sound}, strategy="control"), [Accepted(suite="s", test="a", kind=kind)])
+    assert bool(prunable_entries(report)) == is_pruned
+
+
 def nights(*histories):
     baseline = None
     for history in histories:
@@ -158,6 +177,11 @@ def test_each_test_must_be_checked_again_under_its_own_mask():
     third = nights(night("0", "1", "2", **first), night("0", "1"), night("0", "2", b=first["b"]))
     assert [finding.change for _, finding in third.findings] == ["unchanged"]
     assert names(nights(night("0", "1", "2", **first), night("0", "1"), night("0", "2")).fixed) == ["b"]
+
+
+def test_a_test_that_is_now_unchecked_is_not_fixed():
+    report = nights(played({"a": faulty}), played({"a": never_masked}))
+    assert (report.fixed, names(report.not_checked)) == ([], ["a"])
 
 
 def test_a_deleted_test_is_not_fixed_and_is_then_forgotten():

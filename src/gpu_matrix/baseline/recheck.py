@@ -29,6 +29,11 @@ def name_of_host(host: Host) -> str:
     return f"{host.mode}, {counted(len(host.gpus), 'GPU')}, layout {layout}"
 
 
+def _could_show(column: Column, fault: Fault) -> bool:
+    """A control that passes says nothing of a fault that needs a mask."""
+    return not column.origin.cell.control or fault.kind == "unchecked" or KINDS[fault.kind].evidence == "no-mask"
+
+
 def _is_free_of(row: Row, fault: Fault) -> bool:
     if not row.is_checked or not row.counts or row.outcome == "skipped":
         return False
@@ -81,17 +86,22 @@ class SuiteRun:
             return False
         if column.width == Width.NAMED_TESTS:
             return False
+        unchecked = self.seen.get(Fault("unchecked", fault.test))
+        if unchecked and column.origin.cell.id in unchecked.cells:
+            return False  # as when it passed here without doing its work
         if fault.fact and (fault.fact not in column.facts or not self.is_whole):
             return False  # it takes several cells to show that a fact differs
         return _is_free_of(column.row(fault.test or COMMAND), fault)
 
     def has_fixed(self, fault: Fault, cells: Collection[str], host: str | None) -> bool:
-        """Returns whether a fault is gone from a cell that had shown it. With none given, it takes the whole plan."""
+        """Returns whether a fault is gone from a cell that had shown it. With none given, the whole plan must run."""
         if self.shows(fault) or host not in (None, self.host):
             return False
+        columns = [column for cell in cells for column in self._columns.get(cell, ())]
         if not cells and self.is_whole:
-            cells = self._columns.keys()
-        return any(self._has_cleared(column, fault) for cell in cells for column in self._columns.get(cell, ()))
+            planned = (column for each in self._columns.values() for column in each if column.is_planned)
+            columns = [column for column in planned if _could_show(column, fault)]
+        return any(self._has_cleared(column, fault) for column in columns)
 
 
 def suite_runs(sections: list[Section]) -> list[SuiteRun]:
