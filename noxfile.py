@@ -121,7 +121,7 @@ def build_wheel(session: nox.Session, machine: str) -> None:
 
 @nox.session(default=False)
 def libraries(session: nox.Session) -> None:
-    """Reproduce the table in docs/libraries.md."""
+    """Reproduce the table in tests/libraries/README.md."""
     install(session, "test")
     session.run("pytest", "-rP", "tests/libraries/check_table.py", *session.posargs)
 

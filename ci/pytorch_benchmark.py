@@ -1,4 +1,4 @@
-"""Times a training step on a simulated GPU against the same step on CPU tensors. docs/pytorch.md has the figures.
+"""Times a training step on a simulated GPU against the same step on CPU tensors. See docs/performance.md.
 
 python ci/pytorch_benchmark.py [PYTHON]      PYTHON has a CUDA build of PyTorch, and is by default this one
 """

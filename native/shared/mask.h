@@ -1,5 +1,5 @@
 /* CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER, read as the driver reads them.
- * docs/fidelity.md says which of the rules are measured and which are assumed. */
+ * docs/architecture.md says which of the rules are measured and which are assumed. */
 #pragma once
 #include "topology.h"
 

@@ -2,7 +2,12 @@
  * points, which rtld-audit(7) describes. It holds its lock during all of them but a lazy la_symbind.
  *
  * The witness links no libc. An audit library lives in its own link namespace, where a second libc would hold a
- * stale environment, cost start-up time and know nothing of the program's threads. */
+ * stale environment, cost start-up time and know nothing of the program's threads.
+ *
+ * To debug it, build with symbols (`python hatch_build.py /tmp/build witness`), make an empty file of events, and
+ * run a program with LD_AUDIT and GPU_MATRIX_EVENTS naming the two. Under gdb, use `set environment`, so that gdb
+ * itself is not watched. LD_DEBUG=bindings shows what the loader offers. With no libc it cannot print, so write an
+ * event. */
 #include "audit/hooks.h"
 #include "audit/libraries.h"
 #include "audit/program.h"

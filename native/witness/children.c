@@ -2,7 +2,11 @@
  * Otherwise it would go unwatched, and on a simulated host it would find no driver. The mask is never put back: a
  * child that loses it is one of the faults to be found.
  *
- * A handler may run after vfork, so it allocates on the stack only. */
+ * A handler may run after vfork, so it allocates on the stack only.
+ *
+ * Our folders go just ahead of the system's, so that a suite's own mocks still win. A launcher that restarts itself
+ * until a variable is exactly its own gets its way after eight tries, and is then unchecked. So is a process that
+ * clears its environment and calls system or popen, or starts a program where the witness cannot be read. */
 #include <stdarg.h>
 #include <sys/types.h>
 

@@ -1,5 +1,8 @@
 /* Watches libc's calls on files for the kernel driver's own list of GPUs, which no mask changes and no stand-in shows.
- * These calls are hot, so a path without "nvidia" in it costs one pass over its text and no system call. */
+ * These calls are hot, so a path without "nvidia" in it costs one pass over its text and no system call.
+ *
+ * A listing of /dev counts only if the command line, or the Python code that lists it, has a pattern such as
+ * nvidia* at hand. `ls /dev | grep nvidia` and a C program's own filter look like any other listing. */
 #include <fcntl.h>
 
 #include "audit/libraries.h"

@@ -1,4 +1,7 @@
-/* What the driver tells of a kernel, and whose memory a launch gives it. */
+/* What the driver tells of a kernel, and whose memory a launch gives it.
+ *
+ * A pointer inside a structure counts only if the launch has no reachable pointer, since structures often hold
+ * stale ones. */
 #pragma once
 #include "audit/symbols.h"
 

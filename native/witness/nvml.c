@@ -1,5 +1,8 @@
 /* Every NVML call that reads or sets one GPU's state. They are known by name, so a newer driver's are watched too.
- * Each takes its GPU first, and at most six integers or pointers in all, which a test checks against nvml.h. */
+ * Each takes its GPU first, and at most six integers or pointers in all, which a test checks against nvml.h.
+ *
+ * Calls that only say which GPU a handle is, or how two are joined, are not recorded: sound code uses them to find
+ * its own GPU. */
 #include "abi/nvml.h"
 
 #include "python.h"

@@ -1,4 +1,8 @@
-/* Finds the Python line behind an event. */
+/* Finds the Python line behind an event.
+ *
+ * The main thread's stack is read on Python 3.9 and later. Another thread's is read on 3.10 and later, if it holds
+ * the GIL or called through ctypes or cffi. Anywhere else, taking the GIL could deadlock a library that holds a
+ * lock of its own, so the finding has no line. */
 #pragma once
 #include "audit/intercept.h"
 #include "events/event.h"

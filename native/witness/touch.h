@@ -1,4 +1,7 @@
-/* Learns which tests do anything that a mask can affect. */
+/* Learns which tests do anything that a mask can affect.
+ *
+ * A value that a library cached in an earlier test makes no call, and so is not seen. A process that uses more
+ * functions than there are stubs is taken to touch the GPU in every test. */
 #pragma once
 #include "audit/intercept.h"
 

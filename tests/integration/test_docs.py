@@ -1,5 +1,6 @@
 """The manual's examples, run as they are written."""
 
+import doctest
 import re
 
 import pytest
@@ -25,12 +26,13 @@ def anchors(page):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name)
 def test_each_command_prints_what_the_page_shows(project, page):
-    project.write("tests/test_render.py", blocks(ROOT / "docs/getting-started.md", "python")[0])
+    project.write("tests/test_render.py", blocks(ROOT / "README.md", "python")[0])
     for step in "".join(blocks(page, "console")).split("$ ")[1:]:
-        command, *shown = step.splitlines()
+        command, _, shown = step.partition("\n")
         done = project.shell("sh", "-c", command)
         assert done.code in (0, 1), done.err
-        assert [line for line in shown if line not in done.out] == [], done.out
+        # "..." stands for text that the page leaves out. All the rest must be printed, and in this order.
+        assert doctest.OutputChecker().check_output(shown or "...", done.out, doctest.ELLIPSIS), done.out
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,17 @@ def test_each_yaml_example_is_valid(project, text):
 
 
 def test_every_suite_key_is_in_the_manual():
-    assert [key for key in Suite.model_fields if f"`{key}`" not in (ROOT / "docs/matrix.md").read_text()] == []
+    assert [key for key in Suite.model_fields if f"`{key}`" not in (ROOT / "docs/reference.md").read_text()] == []
+
+
+@pytest.mark.parametrize(
+    "command", ["run", "plan", "devices", "exec", "watch", "snippet", "report", "accept", "merge", "init"]
+)
+def test_every_flag_is_in_the_reference(project, command):
+    flags = set(re.findall(r"--[a-z][a-z-]+", project.shell("gpu-matrix", command, "--help").out))
+    documented = set(re.findall(r"--[a-z][a-z-]+", (ROOT / "docs/reference.md").read_text()))
+    assert flags
+    assert flags - documented - {"--pdb"} == set()  # --pdb is pytest's, in an example
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,15 +1,13 @@
-"""Reproduces the table in docs/libraries.md. It installs a great deal, so only `ci/nox -s libraries` collects it."""
+"""Reproduces the table in README.md. It installs a great deal, so only `ci/nox -s libraries` collects it."""
 
 import re
 from pathlib import Path
 
 import pytest
 
-from support import ROOT
-
 HERE = Path(__file__).parent
 TABLE_ROW = re.compile(r"^\| ([\w-]+) \| (\d[\d.]*) \| [^|]+ \| ([^|]+) \|", re.MULTILINE)
-ROWS = TABLE_ROW.findall((ROOT / "docs" / "libraries.md").read_text())
+ROWS = TABLE_ROW.findall((HERE / "README.md").read_text())
 # What these libraries need for their GPU support, and leave to the user.
 ALSO_INSTALL = {
     "cuda-core": ["cuda-bindings"],

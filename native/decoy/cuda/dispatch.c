@@ -1,4 +1,10 @@
-/* Takes each call from the witness to its handler. */
+/* Takes each call from the witness to its handler.
+ *
+ * A handler puts the arguments in the terms of the one true device, and the answer in the terms of the ordinal. All
+ * ordinals share one primary context. The first that a process uses gets its true handle, and later ones get
+ * tokens, which work as arguments of the driver API but not inside structures or in NVIDIA's other libraries.
+ * Imported memory is taken to be on the current ordinal. All ordinals share a default memory pool, whose memory is
+ * taken to be on the stream's ordinal once several have asked for it. */
 #include "answers.h"
 #include "arguments.h"
 #include "callers.h"

@@ -1,4 +1,4 @@
-"""What a journal holds. docs/reports.md describes the format; later releases must go on reading it."""
+"""What a journal holds. docs/reference.md describes the format; later releases must go on reading it."""
 
 from dataclasses import dataclass
 

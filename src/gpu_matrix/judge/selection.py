@@ -1,4 +1,10 @@
-"""Which tests a planned cell runs, once the control and the hardest mask have run them all."""
+"""Which tests a planned cell runs, once the control and the hardest mask have run them all.
+
+A test that renders, asks NVML, reads the mask, calls MPI, UCX or NCCL, fails, has a gap, states a `same` fact, has the
+`gpus` mark or differs between those two cells runs in every cell. One that skips in both runs in cells of other sizes.
+One that only computes runs in the cells that `options` adds, and under one mask of numbers if shared code read the
+mask.
+"""
 
 from collections.abc import Sequence
 

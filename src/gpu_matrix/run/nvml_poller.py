@@ -1,4 +1,8 @@
-"""Prints "TIME PID UUID" when a process has stayed in a GPU's list of graphics processes. Ends with its stdin."""
+"""Prints "TIME PID UUID" when a process has stayed in a GPU's list of graphics processes. Ends with its stdin.
+
+These lists are only a fallback. Measured: with no display, NVIDIA's Vulkan driver makes an EGL context of its own on
+every GPU that EGL lists, so they would show a Vulkan program on all of them.
+"""
 
 import contextlib
 import os

@@ -1,4 +1,9 @@
-"""Opens the journal for a run: a new one, or with --resume and --failed the one that is there."""
+"""Opens the journal for a run: a new one, or with --resume and --failed the one that is there.
+
+--resume starts again after a change to a tracked file, an installed package, or one of the first 50,000 files of the
+suites' folder. What the run itself wrote does not count. Untracked data counts only while the run's state is in the
+cache, which is 14 days.
+"""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Asks the driver what the simulation only assumes, or takes from a manual. docs/fidelity.md has the rows.
+"""Asks the driver what the simulation only assumes, or takes from a manual. See docs/architecture.md.
 
 Each test states the driver's answer before it compares it, so that a failure says what the simulation should do.
 """

@@ -1,4 +1,4 @@
-"""Does this card answer as the simulated one does? That is the H100 of h100.json. docs/fidelity.md has the rows.
+"""Does this card answer as the simulated one does? That is the H100 of h100.json. See docs/architecture.md.
 
 Another card, or another branch of the driver, is not expected to. Its differences are stated, and the test is skipped.
 """

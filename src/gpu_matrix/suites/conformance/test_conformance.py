@@ -1,4 +1,4 @@
-"""Does this driver do what was measured on one GPU? docs/fidelity.md has the rows.
+"""Does this driver do what was measured on one GPU? See docs/architecture.md.
 
 The observers are given masks that name any GPU, but they make contexts only inside the allocation.
 """
