@@ -19,11 +19,13 @@ def _as_text(uuids: Iterable[Uuid | None]) -> str:
     return " ".join(uuid[:SHORT_UUID_LENGTH] if uuid else "software" for uuid in uuids)
 
 
-def describe_host(host: Host) -> dict[str, str]:
+def _lists_of(host: Host) -> dict[str, str]:
+    return {f"{APIS[api].name} list": _as_text(host.devices(api)) for api in host.listed_apis}
+
+
+def host_to_compare(host: Host) -> dict[str, str]:
     """Returns what a later run compares its host with."""
-    described = {"mode": host.mode, "driver": host.driver}
-    for api in host.listed_apis:
-        described[f"{APIS[api].name} list"] = _as_text(host.devices(api))
+    described = {"mode": host.mode, "driver": host.driver, **_lists_of(host)}
     if host.real_uuid:
         described["real GPU"] = host.real_uuid
     return described
@@ -34,12 +36,12 @@ def _host_changes(run: Run, baseline: Baseline) -> list[str]:
     before = baseline.hosts.get(run.header.runner or "")
     if before is None:
         return []
-    # An earlier release knew fewer lists.
-    now = {key: value for key, value in describe_host(run.header.host).items() if key in before or "list" not in key}
+    host = run.header.host
+    unknown_then = _lists_of(host).keys() - before.keys()  # an earlier release knew fewer lists
     return [
         f"the {key} changed from {before.get(key, 'none')} to {value}"
-        for key, value in now.items()
-        if before.get(key) != value
+        for key, value in host_to_compare(host).items()
+        if before.get(key) != value and key not in unknown_then
     ]
 
 

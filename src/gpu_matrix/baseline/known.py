@@ -26,7 +26,7 @@ def with_entries(header: Header, entries: Sequence[Accepted]) -> Header:
     of_this_command = [entry for entry in entries if entry.command in (None, _command_of(header))]
     suites = []
     for policy in header.suites:
-        own = tuple(entry for entry in of_this_command if entry.suite == (policy.group or policy.name))
+        own = tuple(entry for entry in of_this_command if entry.suite == policy.written_name)
         suites.append(replace(policy, accepted=own))
     return replace(header, suites=tuple(suites))
 

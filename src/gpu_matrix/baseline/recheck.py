@@ -60,7 +60,7 @@ class SuiteRun:
         self._columns: dict[str, list[Column]] = defaultdict(list)
         for part in section.verdict.suites.values():
             policy = part.ledger.policy
-            if name != (policy.group or policy.name):
+            if name != policy.written_name:
                 continue
             self.expect = policy.expect
             self.accepted = policy.accepted
@@ -109,5 +109,5 @@ def suite_runs(sections: list[Section]) -> list[SuiteRun]:
     return [
         SuiteRun(section, name)
         for section in sections
-        for name in dict.fromkeys(policy.group or policy.name for policy in section.run.header.suites)
+        for name in dict.fromkeys(policy.written_name for policy in section.run.header.suites)
     ]

@@ -19,13 +19,13 @@ def _apply_known(history: History, file: Path) -> None:
     """Gives each suite today's entries, from this file and the known file. The journal keeps those that it ran with."""
     suites = load(file).matrix.suites
     accepted = read_known_file(known_file_beside(file))
-    names = [policy.group or policy.name for run in history.runs for policy in run.header.suites]
+    names = [policy.written_name for run in history.runs for policy in run.header.suites]
     if names and suites.keys().isdisjoint(names):
         raise UsageError(f"{file} has none of this run's suites ({', '.join(dict.fromkeys(names))})")
     for run in history.runs:
         policies = []
         for policy in run.header.suites:
-            suite = suites.get(policy.group or policy.name)
+            suite = suites.get(policy.written_name)
             policies.append(replace(policy, known=suite.known) if suite else policy)
         run.header = with_entries(replace(run.header, suites=tuple(policies)), accepted)
         if run.outdated:

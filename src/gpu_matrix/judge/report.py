@@ -115,7 +115,7 @@ class Section:
         for suite in self.verdict.suites.values():
             ledger = suite.ledger
             rows = (row for column in ledger.columns for row in column.rows.values() if row.test or not ledger.tests)
-            name = ledger.policy.group or ledger.policy.name
+            name = ledger.policy.written_name
             ran |= {(name, row.test) for row in rows if row.is_checked and row.outcome != "skipped"}
         return ran - {(each.suite, each.test or "") for each in self.unchecked}
 

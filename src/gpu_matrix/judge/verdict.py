@@ -147,7 +147,7 @@ def judge(run: Run) -> Verdict:
     verdict = Verdict({policy.name: judge_suite(run, policy, cells[policy.name]) for policy in run.header.suites})
     parts: dict[str, list[SuiteVerdict]] = defaultdict(list)
     for policy in run.header.suites:
-        parts[policy.group or policy.name].append(verdict.suites[policy.name])
+        parts[policy.written_name].append(verdict.suites[policy.name])
     for name, its_parts in parts.items():
         _add_suite(run, name, its_parts, verdict)
     _add_what_concerns_the_whole_run(run, verdict)

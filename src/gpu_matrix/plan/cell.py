@@ -120,6 +120,11 @@ class SuitePolicy:
     asks_for_isolation: bool = False
     """It has `options: [isolated]`, so tests that only compute run in those cells too."""
 
+    @property
+    def written_name(self) -> str:
+        """The suite's name as its user wrote it, which all of its sessions share."""
+        return self.group or self.name
+
     @staticmethod
     def of(name: str, suite: Suite, host: Host) -> "SuitePolicy":
         """Returns the policy of a suite on a host."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from gpu_matrix.baseline.comparison import describe_host
+from gpu_matrix.baseline.comparison import host_to_compare
 from gpu_matrix.errors import UsageError
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.records import Baseline
@@ -118,7 +118,7 @@ def render(report: Report) -> Iterable[str]:
     hosts = [
         host_json(each.host)
         | {"runner": each.run.header.runner, "shard": each.run.header.shard, "seed": each.run.header.seed}
-        | {"label": each.label, "lists": describe_host(each.host), "not_needed": each.not_needed}
+        | {"label": each.label, "lists": host_to_compare(each.host), "not_needed": each.not_needed}
         | {"contexts": {suite: each.contexts(suite) for suite in each.by_suite}}
         | {"left_out": {suite: each.left_out(suite) for suite in each.by_suite}}
         for each in sections
