@@ -108,12 +108,11 @@ def _what_was_checked(report: Report) -> str:
     return _clipped(f"Checked {checked} {under} on {where}")
 
 
-def _remarks(report: Report, folder: os.PathLike[str]) -> Iterator[Line]:
+def _notes(report: Report, folder: os.PathLike[str]) -> Iterator[Line]:
     """Yields what does not change the verdict, a line each, with the most pressing first."""
     yield from (Line(_clipped(f"note: {note}"), "yellow") for note in report.likely_faults)
     if report.prunable:
-        start = f"`{text.accept_command(folder)} --prune` removes what is now fixed: "
-        yield Line(_naming(start, list(map(text.name_of_entry, report.prunable))), "green")
+        yield Line(_naming(text.how_to_prune(folder), list(map(text.name_of_entry, report.prunable))), "green")
     for start, faults in {"fixed: ": report.fixed, "not checked where it had failed: ": report.not_checked}.items():
         if faults:
             yield Line(_naming(start, [text.name_of_earlier(fault, 3) for fault in faults]))
@@ -128,32 +127,44 @@ def _remarks(report: Report, folder: os.PathLike[str]) -> Iterator[Line]:
         yield Line(_clipped(f"To draw the same random masks again, add --seed {seed}"))
 
 
-def summary(report: Report, folder: os.PathLike[str], lines_used: int) -> list[Line]:
-    """Returns the lines. What fails the run is never left out, and remarks get the room that is left."""
-    causes = [cause for cause in by_cause(report) if not cause.example.accepted]
-    findings = [line for cause in causes for line in [*[Line("")] * (len(causes) > 1), *_finding(cause)]]
-    problems = [line for group in report.unchecked if not group.known_reason for line in _unchecked(group)]
+def _problems(report: Report) -> list[Line]:
+    """Returns what fails the run and is no finding."""
+    lines = [line for group in report.unchecked if not group.known_reason for line in _unchecked(group)]
     for problem in report.run_problems:
-        problems += (Line(line, "yellow") for line in _wrapped(f"could not test: {problem}"))
-    result = [Line(_what_was_checked(report))] if report.sections else []
-    if command := text.how_to_accept(report, folder):
-        result.append(Line(_clipped(f"To accept this for now, so that only what is new fails: {command}")))
+        lines += (Line(line, "yellow") for line in _wrapped(f"could not test: {problem}"))
+    return lines
 
-    headline = [f"{report.result} Report: {os.path.join(folder, 'report.html')}"]
+
+def _result(report: Report, folder: os.PathLike[str], notes_left_out: int = 0) -> list[Line]:
+    """Returns as many lines whatever the number of notes."""
+    where = f"Report: {os.path.join(folder, 'report.html')}"
+    headline = [f"{report.result} {where}"]
     if len(headline[0]) > WIDTH - len(" (with 1000 more notes)"):
-        headline = [report.result, f"Report: {os.path.join(folder, 'report.html')}"]
+        headline = [report.result, where]
+    if notes_left_out:
+        headline[-1] += f" (with {counted(notes_left_out, 'more note')})"
+    lines = [Line(_clipped(line), "red" if report.exit_code else "green") for line in headline]
+    if report.sections:
+        lines.append(Line(_what_was_checked(report)))
+    if command := text.how_to_accept(report, folder):
+        lines.append(Line(_clipped(f"{text.TO_ACCEPT} {command}")))
+    return lines
 
-    remarks = list(_remarks(report, folder))
+
+def summary(report: Report, folder: os.PathLike[str], lines_used: int) -> list[Line]:
+    """Returns the lines. What fails the run is never left out, and notes get the room that is left."""
+    findings = [_finding(cause) for cause in by_cause(report) if not cause.example.accepted]
+    problems = _problems(report)
+    notes = list(_notes(report, folder))
+
     most_lines = MOST_LINES_IF_FAILED if report.exit_code else MOST_LINES_IF_PASSED
-    room = max(0, most_lines - lines_used - len(headline) - len(result) - len(findings) - len(problems))
-    if len(causes) > 1 or problems:  # such a run is long in any case
+    room = max(0, most_lines - lines_used - len(_result(report, folder)) - len(problems) - sum(map(len, findings)))
+    if len(findings) > 1 or problems:  # such a run is long in any case
         room = max(room, len(report.likely_faults) + MOST_NAMES)
-    if remarks[room:]:
-        headline[-1] += f" (with {counted(len(remarks[room:]), 'more note')})"
-    result[:0] = [Line(_clipped(line), "red" if report.exit_code else "green") for line in headline]
+    result = _result(report, folder, len(notes[room:]))
 
-    if len(causes) == 1:
-        return [*result, *remarks[:room], *problems, *findings]
-    if causes:  # the result would scroll away above them
-        findings = [*findings[1:], Line("")]
-    return [*findings, *remarks[:room], *problems, *result]
+    if len(findings) == 1:  # it ends on what to do
+        return [*result, *notes[:room], *problems, *findings[0]]
+    # Above several findings, the result would scroll away.
+    spaced = [line for finding in findings for line in (*finding, Line(""))]
+    return [*spaced, *notes[:room], *problems, *result]

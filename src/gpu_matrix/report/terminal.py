@@ -102,7 +102,7 @@ def print_full_summary(report: Report, folder: os.PathLike[str]) -> None:
         say(text.one_line(f"not checked: {text.name_of_earlier(earlier, MOST_NAMES)}"), "yellow")
     if report.prunable:
         names = some(list(map(text.name_of_entry, report.prunable)), MOST_NAMES)
-        say(text.one_line(f"`{text.accept_command(folder)} --prune` removes what is now fixed: {names}"), "green")
+        say(text.one_line(text.how_to_prune(folder) + names), "green")
     for change in report.host_changes:
         say(f"host: {change}")
     for note in report.notes:
@@ -114,5 +114,5 @@ def print_full_summary(report: Report, folder: os.PathLike[str]) -> None:
     for problem in report.run_problems:
         say(f"could not test: {problem}", "yellow")
     if command := text.how_to_accept(report, folder):
-        say(f"To accept this for now, so that only what is new fails: {command}")
+        say(f"{text.TO_ACCEPT} {command}")
     say(f"{report.headline} Report: {os.path.join(folder, 'report.html')}", "red" if report.exit_code else "green")

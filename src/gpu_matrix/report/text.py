@@ -19,6 +19,7 @@ from gpu_matrix.vocabulary.wording import counted, some
 LEGEND = (
     "digit: the GPU's CUDA ordinal. g, c: a GL or CUDA context. G!, C!, N!: a context or NVML read in the wrong place."
 )
+TO_ACCEPT = "To accept this for now, so that only what is new fails:"
 # Controls, line separators, direction overrides, lone surrogates, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -114,6 +115,11 @@ def how_to_accept(report: Report, folder: os.PathLike[str]) -> str | None:
     if not report.complete or not (has_new or any(not group.known_reason for group in report.unchecked)):
         return None
     return accept_command(folder)
+
+
+def how_to_prune(folder: os.PathLike[str]) -> str:
+    """Returns the words that come before the entries that can be pruned."""
+    return f"`{accept_command(folder)} --prune` removes what is now fixed: "
 
 
 def accept_command(folder: os.PathLike[str]) -> str:
