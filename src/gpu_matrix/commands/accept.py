@@ -14,7 +14,6 @@ from gpu_matrix.options import AcceptOptions
 from gpu_matrix.report import text
 from gpu_matrix.report.terminal import say
 from gpu_matrix.run import folder
-from gpu_matrix.vocabulary.wording import counted
 
 MOST_NAMES = 20
 
@@ -35,8 +34,8 @@ def _accept(history: History, file: KnownFile) -> None:
     if added:
         file.change(add=added)
         unchecked = sum(entry.kind == "unchecked" for entry in added)
-        counts = f"{len(added) - unchecked} with a finding, {unchecked} unchecked"
-        say(f"Added {counted(len(added), 'test')} to {file.path}: {counts}. Commit the file.")
+        counts = f"{len(added) - unchecked} for findings, {unchecked} for unchecked tests"
+        say(f"Entries added to {file.path}: {counts}. Commit the file.")
     else:
         say(f"Nothing to add to {file.path}.")
     for problem in report.problems:
@@ -49,7 +48,7 @@ def _prune(history: History, file: KnownFile) -> None:
         file.change(remove=set(fixed))
     for name in text.at_most([text.name_of_entry(entry) for entry in fixed], MOST_NAMES):
         say(f"fixed: {text.one_line(name)}", "green")
-    say(f"Removed {len(fixed)} of the {len(file.entries)} in {file.path}.")
+    say(f"Entries removed from {file.path}: {len(fixed)} of {len(file.entries)}.")
 
 
 def main(options: AcceptOptions) -> int:

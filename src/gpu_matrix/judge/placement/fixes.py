@@ -89,7 +89,7 @@ def _for_graphics(cause: Cause, *, selector_helps: bool, confinement_helps: bool
         ways = [_in_the_code(cause.example, library, ordinal)]
         owns_the_line = owns_the_line or is_selectable  # the library was given its index by the caller
         if confinement_helps and not owns_the_line:
-            ways.insert(0, "Run it with gpu-matrix exec --confine, or else mend the code.")
+            ways.insert(0, "Run it with gpu-matrix exec --confine, or fix the code.")
     if owns_the_line and api != "glx":
         ways.insert(0, _snippet(cause.example))
     elif cause.example.is_native and api != "glx":

@@ -68,10 +68,13 @@ def left_behind(process: Process) -> Iterator[Use]:
             yield use
 
 
+def _has_a_line(use: Use) -> bool:
+    return bool(use.site or use.library_site)
+
+
 def _came_from_a_librarys_thread(use: Use, process: Process) -> bool:
     """Such a context has no line, where the process's others do. The workers of PyTorch's gloo backend make one."""
-    has_a_line = [each for each in process.uses if each.site or each.library_site]
-    return bool(has_a_line) and use not in has_a_line
+    return not _has_a_line(use) and any(map(_has_a_line, process.uses))
 
 
 def _mark_strays(column: Column) -> None:
