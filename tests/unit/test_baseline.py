@@ -184,6 +184,15 @@ def test_a_test_that_is_now_unchecked_is_not_fixed():
     assert (report.fixed, names(report.not_checked)) == ([], ["a"])
 
 
+@pytest.mark.parametrize(("step", "fixed"), [("render", ["a"]), ("compute", []), ("read", [])])
+def test_a_failing_test_is_fixed_only_if_it_came_as_far_as_its_fault(step, fixed):
+    def fails_after_it(turn):
+        getattr(turn, step)()
+        raise AssertionError
+
+    assert names(nights(played({"a": faulty}), played({"a": fails_after_it})).fixed) == fixed
+
+
 def test_a_deleted_test_is_not_fixed_and_is_then_forgotten():
     report = nights(played({"a": faulty, "b": sound}), played({"b": sound}))
     assert (report.fixed, names(report.not_checked), report.faults) == ([], ["a"], [])

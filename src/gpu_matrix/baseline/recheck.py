@@ -12,7 +12,7 @@ from gpu_matrix.judge.report import Section
 from gpu_matrix.vocabulary.kinds import KINDS
 from gpu_matrix.vocabulary.wording import counted
 
-_GRAPHICS_KINDS = frozenset({"graphics-on-hidden-gpu", "graphics-cuda-split", "graphics-on-software"})
+_GRAPHICS_KINDS: frozenset[str] = frozenset(kind for kind, facts in KINDS.items() if facts.work == "graphics")
 _LAYOUT_DIGITS = 6
 
 
@@ -41,8 +41,8 @@ def _is_free_of(row: Row, fault: Fault) -> bool:
         return True
     if KINDS[fault.kind].evidence != "placement":
         return row.outcome == "passed"
-    # A test that fails with no use of a GPU may not have come as far as its fault.
-    has_come_far_enough = row.outcome == "passed" or bool(row.uses)
+    # A test that fails may not have come as far as its fault, unless it has done that sort of work again.
+    has_come_far_enough = row.outcome == "passed" or any(use.work == KINDS[fault.kind].work for use in row.uses)
     return has_come_far_enough and kinds_like(fault.kind).isdisjoint(use.fault for use in row.uses)
 
 

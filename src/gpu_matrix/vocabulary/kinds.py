@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from gpu_matrix.vocabulary.terms import MASK, Kind
+from gpu_matrix.vocabulary.terms import MASK, Kind, Work
 
 
 @dataclass(frozen=True)
@@ -15,16 +15,18 @@ class KindFacts:
     shown_by: Literal["hidden-gpu", "several-gpus", "software-device", "any-cell"] = "any-cell"
     follows_a_rule: bool = False
     """The code takes some entry of an API's list, and a rule may say which."""
+    work: Work | None = None
+    """For a kind that shows in where a context or a read of that sort lands."""
     fix: str | None = None
     """For a kind whose fix is always the same."""
 
 
 KINDS: dict[Kind, KindFacts] = {
-    "graphics-on-hidden-gpu": KindFacts("placement", "hidden-gpu", follows_a_rule=True),
-    "graphics-cuda-split": KindFacts("placement", "several-gpus", follows_a_rule=True),
-    "graphics-on-software": KindFacts("placement", "software-device", follows_a_rule=True),
-    "cuda-on-hidden-gpu": KindFacts("placement", "hidden-gpu", follows_a_rule=True),
-    "nvml-on-hidden-gpu": KindFacts("placement", "hidden-gpu", follows_a_rule=True),
+    "graphics-on-hidden-gpu": KindFacts("placement", "hidden-gpu", follows_a_rule=True, work="graphics"),
+    "graphics-cuda-split": KindFacts("placement", "several-gpus", follows_a_rule=True, work="graphics"),
+    "graphics-on-software": KindFacts("placement", "software-device", follows_a_rule=True, work="graphics"),
+    "cuda-on-hidden-gpu": KindFacts("placement", "hidden-gpu", follows_a_rule=True, work="cuda"),
+    "nvml-on-hidden-gpu": KindFacts("placement", "hidden-gpu", follows_a_rule=True, work="nvml"),
     "mask-set-too-late": KindFacts(
         "placement", "several-gpus", fix=f"Set {MASK} before the first CUDA call, or start a new process."
     ),
