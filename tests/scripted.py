@@ -117,7 +117,7 @@ def _outcome(behave, turn):
 
 
 def _observe(host, cell, tests, attempts, stop_at_first, skips_file, deselects, is_wrapped):
-    log = [events.SessionStart(is_the_command=not is_wrapped)] if tests else []
+    log = [events.TestRunStart(is_the_command=not is_wrapped)] if tests else []
     if skips_file and (file := skips_file(cell)):
         log.append(events.CollectionProblem(test=file, outcome="skipped", message="Skipped: not this file"))
         tests = {test: behave for test, behave in tests.items() if not test.startswith(file)}
@@ -140,7 +140,7 @@ def _observe(host, cell, tests, attempts, stop_at_first, skips_file, deselects, 
             code = 1
             if stop_at_first and not cell.follow_up and not cell.leave_out:
                 break
-    log.append(events.SessionEnd(code=code))
+    log.append(events.TestRunEnd(code=code))
     return Observation(cell.id, 1, Ending(code), gather(log))
 
 

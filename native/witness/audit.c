@@ -36,8 +36,8 @@ static bool has_watched_functions(Library library) {
 EXPORT unsigned la_version(unsigned version) {
     if (version >= NEWEST_AUDIT_VERSION) return NEWEST_AUDIT_VERSION;
 #if defined(__aarch64__)
-    report_blind("on aarch64, this glibc crashes any program that is watched. Use glibc 2.35 or later, as in Ubuntu "
-                 "22.04, or that of RHEL 8 or 9");
+    report_gap("on aarch64, this glibc crashes any program that is watched. Use glibc 2.35 or later, as in Ubuntu "
+               "22.04, or that of RHEL 8 or 9");
     return 0;
 #else
     return version;

@@ -117,8 +117,8 @@ static void check_witness_loads(Environment child) {
     bool is_another_user = (Word)user != auxiliary_value(AT_EUID);
     bool is_readable = can_read_witness(child);
     if (is_another_user && (!is_readable || user != system_call(SYS_getuid)))
-        report_blind("a program was started as another user, for whom the witness could not load");
-    else if (!is_readable) report_blind("a program was started in a chroot or sandbox that lacks the witness");
+        report_gap("a program was started as another user, who cannot load gpu-matrix's library");
+    else if (!is_readable) report_gap("a program was started in a chroot or sandbox without gpu-matrix");
 }
 
 static void before_start(Call *call, Environment child) {
@@ -130,7 +130,7 @@ static void before_start(Call *call, Environment child) {
 static bool should_mend(Environment child) {
     if (!needs_mending(child)) return false;
     if (!is_mending_in_vain()) return true;
-    report_blind("a program restarted itself until its environment lacked something of ours");
+    report_gap("a program restarted itself until its environment lacked something of ours");
     return false;
 }
 
@@ -179,7 +179,7 @@ static void on_shell_command(Call *call) {
     Environment child = *process_environment;
     before_start(call, child);
     if (keeps_anything(child) && (is_filtered(child) || !process_variable("LD_AUDIT")))
-        report_blind("a program cleared its own environment, then started another with system or popen");
+        report_gap("a program cleared its own environment, then started another with system or popen");
 }
 
 static const Starter starters[] = {

@@ -58,7 +58,7 @@ static Handler load_decoys(void) {
     Library library = load_decoy_library();
     Handler (*connect)(const WitnessServices *) = library ? address_in(library, "gpu_matrix_decoy_connect") : NULL;
     if (connect) return connect(&services);
-    report_blind("the decoys' CUDA library could not be loaded");
+    report_gap("the decoys' CUDA library could not be loaded");
     return do_nothing;
 }
 

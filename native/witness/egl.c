@@ -21,7 +21,7 @@ static long *list_as_driver_thread(void) {
         if (__atomic_compare_exchange_n(&driver_threads[n], &held, thread, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
             return &driver_threads[n];
     }
-    report_blind("too many threads started a Vulkan driver at once");
+    report_gap("too many threads started a Vulkan driver at once");
     return NULL;
 }
 

@@ -52,7 +52,7 @@ static void on_vendor_start(Call *call) {
     if (!(int)make_call(call) || !imports->getProcAddress) return;
     Queries *queries = map_memory(sizeof *queries);
     if (!queries) {
-        report_blind("a process had no memory for watching GLX");
+        report_gap("a process had no memory for watching GLX");
         return;
     }
     LookUp address_of = imports->getProcAddress;

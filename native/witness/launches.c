@@ -78,7 +78,7 @@ static const Layout *layout_of(const Launch *launch) {
 
     layout = ask_for_layout(launch);
     if (!layout) {
-        report_blind("a process had no memory to note a kernel's parameters");
+        report_gap("a process had no memory to note a kernel's parameters");
         return &unknown;
     }
     while (!__atomic_compare_exchange_n(list, &layout->next, layout, true, __ATOMIC_RELEASE, __ATOMIC_RELAXED))

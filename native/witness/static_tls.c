@@ -91,6 +91,6 @@ void make_room_for_tls(Library library) {
 
     if (is_aligned && has_tunable()) restart_with_static_tls(needed);
     if (is_aligned && needed <= added_static_tls() + SURPLUS_BYTES) return;
-    report_blind("a program's thread-local storage leaves this glibc no room for the witness");
+    report_gap("a program's thread-local storage leaves this glibc no room for gpu-matrix");
     restart_unwatched();
 }

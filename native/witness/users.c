@@ -7,7 +7,7 @@
 static void admit(Word argument) {
     uid_t user = (uid_t)argument;
     bool is_unchanged = user == (uid_t)-1;
-    if (!is_unchanged && !admit_user(user)) report_blind("processes ran as more than one other user");
+    if (!is_unchanged && !admit_user(user)) report_gap("processes ran as more than one other user");
 }
 
 static void on_set_user(Call *call) { admit(call->arguments[0]); }

@@ -22,7 +22,7 @@ static void on_create_device(Call *call) {
     void **device = (void **)call->arguments[3];
     if ((int)make_call(call) != VK_SUCCESS) return;
     if (!get_properties) {
-        report_blind("a Vulkan driver does not say which GPU a device is on");
+        report_gap("a Vulkan driver does not say which GPU a device is on");
         return;
     }
     Event event;

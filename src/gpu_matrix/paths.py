@@ -21,7 +21,7 @@ def built(name: str) -> Path:
     path = PACKAGE / "_built" / name
     if not path.exists():
         raise HostError(
-            f"{path} is missing, so the witness and the stand-in driver cannot load. "
+            f"{path} is missing, so gpu-matrix's native libraries cannot load. "
             "Reinstall gpu-matrix from its wheel or its repository."
         )
     return path

@@ -155,7 +155,7 @@ def test_a_witness_that_does_not_load_is_a_host_problem(project):
         "python", "-m", "gpu_matrix", "run", "--host", "simulated", env={"GPU_MATRIX_CACHE": str(project.folder / "c")}
     )
     assert done.code == 3, done.err
-    assert "witness failed to load" in done.err
+    assert "LD_AUDIT library failed to load" in done.err
 
 
 def test_quick_exposes_every_fault_on_the_default_profile_within_eight_cells(project):

@@ -280,4 +280,4 @@ def test_skips_behind_align_are_not_a_pass_and_nor_is_a_pytest_that_was_out_of_r
     assert done.code == 3
     aligned, unseen = done.report["problems"]
     assert "all tests were skipped" in aligned
-    assert "pytest ran out of reach" in unseen
+    assert "pytest ran without our plugin" in unseen

@@ -57,7 +57,7 @@ def test_a_host_that_the_witness_declines_is_refused_with_its_reason(project):
     project.compile(source, "greedy.so", "-shared", "-fPIC", "-ftls-model=initial-exec")
     done = project.run_on("single", "--", "true", env={"LD_PRELOAD": str(project.folder / "greedy.so")})
     assert done.code == 3
-    assert "nothing can be watched here: a program's thread-local storage" in done.out + done.err
+    assert "nothing can be checked here: a program's thread-local storage" in done.out + done.err
 
 
 def test_a_childs_own_environment_is_traced_to_its_line_and_our_additions_are_not_blamed_on_the_test(project):

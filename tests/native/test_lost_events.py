@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from gpu_matrix.journal.events import BlindSpot
+from gpu_matrix.journal.events import Gap
 from gpu_matrix.journal.observation import read_events
 from gpu_matrix.paths import built
 
@@ -16,7 +16,7 @@ NO_DESCRIPTORS = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (0
 
 
 def blind_spots(watcher):
-    return [event for event in read_events(watcher.events_file) if isinstance(event, BlindSpot)]
+    return [event for event in read_events(watcher.events_file) if isinstance(event, Gap)]
 
 
 @pytest.mark.parametrize(

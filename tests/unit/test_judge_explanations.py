@@ -85,7 +85,7 @@ def test_an_order_fault_names_the_variable_and_says_that_it_needs_unlike_cards()
     finding = only_finding(lambda turn: turn.read((mask_numbers(turn.mask) or [None])[0]), UNLIKE)
     assert finding.rule == "mask-number-as-index"
     assert "CUDA_DEVICE_ORDER" in words(finding)
-    assert "unlike cards" in words(finding)
+    assert "mixed GPU models" in words(finding)
 
 
 def test_a_wrong_read_with_the_same_answer_everywhere_is_a_note():
@@ -165,7 +165,7 @@ def test_a_failure_that_follows_an_ordinal_says_so():
         return f"{' '.join(finding.explanation)} {finding.fix}"
 
     assert "always computes on ordinal 6" in words(stored_ordinal)
-    assert "stored or fixed ordinal" in words(stored_ordinal)
+    assert "stored or hard-coded ordinal" in words(stored_ordinal)
     assert "any ordinal but 0" in words(only_works_on_0)
     assert "ordinal" not in words(only_works_alone)
 

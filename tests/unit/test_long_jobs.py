@@ -3,7 +3,7 @@
 import json
 import os
 
-from gpu_matrix.journal.events import BlindSpot, CudaContext, NvmlCall, PythonStack
+from gpu_matrix.journal.events import CudaContext, Gap, NvmlCall, PythonStack
 from gpu_matrix.run import digest, event_tail
 from gpu_matrix.run.digest import Digest
 from gpu_matrix.run.event_tail import EventTail
@@ -37,7 +37,7 @@ def test_the_file_stays_small_and_a_slow_writer_loses_nothing(tmp_path, monkeypa
 def test_a_removed_file_is_a_blind_spot_and_is_made_again(tmp_path):
     tail = EventTail(tmp_path / "events")
     tail.path.unlink()
-    assert [type(event) for event in tail.read()] == [BlindSpot]
+    assert [type(event) for event in tail.read()] == [Gap]
     assert tail.path.exists()
 
 

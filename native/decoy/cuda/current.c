@@ -29,6 +29,6 @@ void push_ordinal(int ordinal) {
 void pop_ordinal(void) {
     if (!depth) return; /* The context was set, not pushed. */
     if (remembered) remembered--;
-    else report_blind("a thread's stack of CUDA contexts was deeper than the decoys follow");
+    else report_gap("a thread's stack of CUDA contexts was deeper than the decoys follow");
     current = beneath[--depth % DEEPEST_STACK];
 }

@@ -53,7 +53,7 @@ static void note(Range noted) {
     if (range) *range = noted;
     if (range && insert(range)) return;
     free(range);
-    report_blind("the decoys had no memory to note which ordinal an allocation is on");
+    report_gap("the decoys had no memory to note which ordinal an allocation is on");
 }
 
 void note_owner(Word start, size_t bytes, int ordinal) { note((Range){start, start + bytes, ordinal, false}); }

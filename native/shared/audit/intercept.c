@@ -49,7 +49,7 @@ void *intercept(Hook hook) {
 
     size_t stub = take_stub();
     if (stub == STUB_COUNT) {
-        report_blind("a process used more functions than the witness can watch");
+        report_gap("a process used more functions than gpu-matrix can watch");
         return hook.real;
     }
     hooks[stub] = hook;

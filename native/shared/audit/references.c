@@ -60,7 +60,7 @@ static void hook_slot(Library from, const char *name, void **slot) {
     if (!is_function(symbol)) return;
     void *hooked = hook(&(Binding){from, to, name_of(to, symbol), address});
     if (hooked != address && !overwrite(slot, hooked))
-        report_blind("the system did not let the witness into a library's table of calls");
+        report_gap("the system did not let gpu-matrix patch a library's table of calls");
 }
 
 static void hook_relocations(Library library, Relocations relocations) {

@@ -157,7 +157,7 @@ bool event_finish(Event *event) {
     return true;
 }
 
-void report_blind(const char *reason) {
+void report_gap(const char *reason) {
     Event event;
     if (!event_begin(&event, "blind")) return;
     event_text(&event, "reason", reason);

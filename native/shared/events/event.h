@@ -50,4 +50,4 @@ bool event_is_new(Event *);
 void event_write(Event *);
 
 /* Says that something could not be watched. The reason is a clause, such as "a plug-in could not be patched". */
-void report_blind(const char *reason);
+void report_gap(const char *reason);

@@ -63,10 +63,10 @@ def witness_problems(answers: Answers) -> list[str]:
     """Say so if the witness did not see the probe."""
     if answers.witnessed:
         return []
-    if answers.blind_spots:
-        return [f"nothing can be watched here: {answers.blind_spots[0]}."]
+    if answers.gaps:
+        return [f"nothing can be checked here: {answers.gaps[0]}."]
     last_words = answers.stderr.strip()[-400:]
-    return [f"the witness failed to load, so no context would be seen. It needs glibc's LD_AUDIT. {last_words}"]
+    return [f"our LD_AUDIT library failed to load, so nothing can be checked. It needs glibc. {last_words}"]
 
 
 def graphics_problems(host: Host, answers: Answers) -> list[str]:
@@ -85,6 +85,6 @@ def graphics_problems(host: Host, answers: Answers) -> list[str]:
         if index is None:
             return [f"CUDA lists {host.label(uuid)} and EGL does not. Leave it out of {MASK}."]
         if host.egl[index].broken:
-            advice = f"Mesa's software renderer may be missing. {_PACKAGES}" if host.mode == "simulated" else ""
-            return [f"EGL device {index} ({host.label(uuid)}) cannot be initialised. {advice}".strip()]
+            hint = f"Mesa's software renderer may be missing. {_PACKAGES}" if host.mode == "simulated" else ""
+            return [f"EGL device {index} ({host.label(uuid)}) cannot be initialised. {hint}".strip()]
     return []

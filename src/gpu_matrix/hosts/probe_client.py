@@ -44,7 +44,7 @@ class Answers:
     stderr: str
     witnessed: bool = False
     """The witness saw the probe start CUDA."""
-    blind_spots: list[str] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
     """The reasons that the witness gave for not watching the probe."""
     driver: str = ""
     nvml_error: str | None = None
@@ -81,8 +81,8 @@ def ask_everything(env: Environment) -> Answers:
         fields = _run_probe(env, request)
         written = [json.loads(line.decode(errors="replace")) for line in events if line.strip()]
     witnessed = any(event["event"] == "init" for event in written)
-    blind_spots = [event["reason"] for event in written if event["event"] == "blind"]
-    return Answers(**fields, witnessed=witnessed, blind_spots=blind_spots)
+    gaps = [event["reason"] for event in written if event["event"] == "blind"]
+    return Answers(**fields, witnessed=witnessed, gaps=gaps)
 
 
 def _gpu(described: dict[str, Any]) -> Gpu:

@@ -70,8 +70,8 @@ def _described_host(report: Any, runner: str | None, path: Path) -> Any:
     by_runner = {run["runner"]: run for run in report.get("runs", []) if run["runner"]}
     if runner is not None:
         if runner not in by_runner:
-            advice = suggest(runner, by_runner) if by_runner else "It has one host."
-            raise UsageError(f"{path} has no runner {runner!r}. {advice}")
+            hint = suggest(runner, by_runner) if by_runner else "It has one host."
+            raise UsageError(f"{path} has no runner {runner!r}. {hint}")
         return by_runner[runner]
     if any(run["gpus"] != report["host"]["gpus"] for run in by_runner.values()):
         raise UsageError(

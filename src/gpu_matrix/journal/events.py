@@ -194,7 +194,7 @@ class Touch(ProcessEvent):
 
 
 @dataclass(slots=True, kw_only=True)
-class Advice(ProcessEvent):
+class Note(ProcessEvent):
     """Something that the user should know, and that changes no verdict."""
 
     event: Literal["advice"] = "advice"
@@ -238,16 +238,16 @@ class DecoyLimit(ProcessEvent):
 
 
 @dataclass(slots=True, kw_only=True)
-class BlindSpot(ProcessEvent):
+class Gap(ProcessEvent):
     """Events were lost, or calls were not watched."""
 
     event: Literal["blind"] = "blind"
     reason: str
-    """A clause that can follow "not everything was watched:"."""
+    """A clause that can follow "not everything could be checked:"."""
 
 
 @dataclass(slots=True, kw_only=True)
-class SessionStart(ProcessEvent):
+class TestRunStart(ProcessEvent):
     """The suite's test runner started. One that a test starts writes nothing."""
 
     event: Literal["pytest"] = "pytest"
@@ -332,7 +332,7 @@ class TestFinished(ProcessEvent):
 
 
 @dataclass(slots=True, kw_only=True)
-class SessionEnd(ProcessEvent):
+class TestRunEnd(ProcessEvent):
     """The test runner finished its session, and means to exit with this code."""
 
     event: Literal["session-end"] = "session-end"
@@ -354,13 +354,13 @@ Event: TypeAlias = Annotated[
     | UnwatchedProgram
     | DriverFileAccess
     | Touch
-    | Advice
+    | Note
     | PythonStack
     | ListedProcess
     | UnsupportedCall
     | DecoyLimit
-    | BlindSpot
-    | SessionStart
+    | Gap
+    | TestRunStart
     | RunnerText
     | CollectionProblem
     | TestsSelected
@@ -368,6 +368,6 @@ Event: TypeAlias = Annotated[
     | TestStarted
     | TestPhaseEnded
     | TestFinished
-    | SessionEnd,
+    | TestRunEnd,
     Field(discriminator="event"),
 ]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from gpu_matrix.journal.events import Address, BlindSpot, Event, Frame, PythonStack
+from gpu_matrix.journal.events import Address, Event, Frame, Gap, PythonStack
 from gpu_matrix.journal.native_frames import NativeFrame, resolve
 from gpu_matrix.journal.packages import distributions_of
 
@@ -95,13 +95,13 @@ def read_events(path: Path) -> Iterator[Event]:
     try:
         file = path.open("rb")
     except FileNotFoundError:
-        yield BlindSpot(reason="the cell removed its file of events")
+        yield Gap(reason="the cell removed its file of events")
         return
     with file:
         yield from parse_events(file)
         # A writer that cannot append sets this bit, which needs no room on the disk.
         if os.fstat(file.fileno()).st_mode & stat.S_ISVTX:
-            yield BlindSpot(reason=EVENTS_LOST)
+            yield Gap(reason=EVENTS_LOST)
 
 
 def gather(events: Iterable[Event]) -> Evidence:

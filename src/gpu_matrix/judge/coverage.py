@@ -73,7 +73,7 @@ def _rest_of(ledger: Ledger, alike: list[Column], owed: list[Row]) -> list[Reque
     if not wanted or not is_worth_trying or len(rests) >= ledger.policy.follow_ups:
         return []
     leave_out = tuple(test for test in (*ledger.tests, COMMAND) if test not in wanted)
-    why = "what another test kept from being checked"
+    why = "the tests that another test kept from being checked"
     cell = replace(first.cell, id=f"{first.cell.id}.rest", purpose="rest", parent=first.cell.id, why=why)
     return [Request(replace(cell, leave_out=leave_out, whole=False), tuple(wanted))]
 

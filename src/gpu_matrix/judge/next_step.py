@@ -58,8 +58,8 @@ class _Suite:
             rows = [row for column in columns for row in column.rows.values()]
             self._hung[family] = [row.test for row in rows if row.test and row.failure == "timed-out"]
             if (seconds := columns[-1].out_of_time) and not self._has_a_rest_to_come(control):
-                advice = CONTROL_TIMED_OUT.format(seconds=seconds, more=seconds * LONGER, cell=control.cell.id)
-                self._timed_out[family] = advice
+                reason = CONTROL_TIMED_OUT.format(seconds=seconds, more=seconds * LONGER, cell=control.cell.id)
+                self._timed_out[family] = reason
         self._selects = ledger.policy.tests == "gpu" and not run.header.chosen_cells and not run.header.only_tests
 
     def _finishing(self, planned: Column) -> list[Column]:
@@ -78,8 +78,8 @@ class _Suite:
             return Result(cell.id, "not-covered", cell.not_covered)
         if self._has_strayed:
             return Result(cell.id, "cancelled", LEFT_ALLOCATION)
-        if advice := self._timed_out.get(_family(cell)):
-            return Result(cell.id, "cancelled", advice)
+        if reason := self._timed_out.get(_family(cell)):
+            return Result(cell.id, "cancelled", reason)
         return None
 
     def _cells_for_marked_tests(self) -> Iterator[Cell]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.coverage import weigh_coverage
-from gpu_matrix.judge.dependence.advice import advise
+from gpu_matrix.judge.dependence.explanation import explanation_of
 from gpu_matrix.judge.dependence.facts import fact_series, sources_of
 from gpu_matrix.judge.dependence.findings import Dependence
 from gpu_matrix.judge.dependence.outcomes import outcomes_in_format_1, unexplained_outcomes
@@ -78,7 +78,7 @@ def judge_suite(run: Run, policy: SuitePolicy, cells: Sequence[Cell]) -> SuiteVe
     for alike in outcomes_in_format_1(ledger, causes) if is_format_1 else unexplained_outcomes(ledger, causes, known):
         dependence.take_outcomes(alike)
     for series in fact_series(ledger):
-        dependence.take(series, advise(ledger, series))
+        dependence.take(series, explanation_of(ledger, series))
     for cause in (cause for cause in causes if cause.victims):
         known.reason_for(cause.kind, cause.victims, rule=cause.rule, site=cause.example.site, seen_in=cause.cells)
     findings = [finding_of_cause(ledger, cause) for cause in causes]

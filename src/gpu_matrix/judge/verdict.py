@@ -77,7 +77,7 @@ def _add_what_did_not_appear(name: str, parts: Sequence[SuiteVerdict], verdict: 
     if not expect or any(finding.expected for part in parts for finding in part.findings):
         return
     if _can_expose(expect, ledger):
-        verdict.problems.append(f"{name}: the expected finding {expect} did not appear, so green would prove nothing")
+        verdict.problems.append(f"{name}: the expected finding {expect} did not appear, so a pass would prove nothing")
     else:
         verdict.notes.append(f"{name}: this host cannot expose the expected finding {expect}")
 

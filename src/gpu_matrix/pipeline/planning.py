@@ -71,8 +71,8 @@ def check_graphics(access: HostAccess, plan: Plan) -> None:
     """Raises HostError if a suite may render and the host's graphics cannot be trusted."""
     may_render = any(set(policy.needs) - {"hardware"} != {"cuda"} for policy in plan.policies)
     if access.graphics_problems and may_render:
-        advice = "A suite that never renders can run here with `needs: [cuda]`."
-        raise HostError(f"{' '.join(access.graphics_problems)}\n{advice}")
+        hint = "A suite that never renders can run here with `needs: [cuda]`."
+        raise HostError(f"{' '.join(access.graphics_problems)}\n{hint}")
 
 
 def announce(options: Planning, access: HostAccess, plan: Plan) -> None:

@@ -143,11 +143,11 @@ class Goals:
         fallbacks = []
         for form in self._forms:
             if form != "index":
-                text = f"a parser that cannot read the {form} spelling"
+                text = f"a parser that cannot read the {form} form of mask"
                 parsers.append(Goal(text, self._smallest(lambda mask: True, form)))
             if form not in (self._usual_form, "mig"):  # a MIG instance has no graphics
                 for api in self._host.graphics:
-                    text = f"a fallback to {APIS[api].name}'s default device under the {form} spelling"
+                    text = f"a fallback to {APIS[api].name}'s default device under the {form} form of mask"
                     fallbacks.append(_aid(text, self._smallest(self._hides_default_device(api), form)))
         return parsers + fallbacks
 

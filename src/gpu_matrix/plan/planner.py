@@ -213,8 +213,8 @@ def _only_named(plan: Plan, unplanned: list[Cell], cell_ids: Sequence[str]) -> P
     by_id = {cell.id: cell for cell in unplanned + plan.cells}
     for cell_id in cell_ids:
         if cell_id not in by_id:
-            advice = suggest(cell_id, itertools.islice(by_id, MOST_IDS_SEARCHED))
-            raise UsageError(f"there is no cell {cell_id!r} on this host. {advice}")
+            hint = suggest(cell_id, itertools.islice(by_id, MOST_IDS_SEARCHED))
+            raise UsageError(f"there is no cell {cell_id!r} on this host. {hint}")
     cells = [by_id[cell_id] for cell_id in dict.fromkeys(cell_ids)]
     suites = {cell.suite for cell in cells}
     return Plan([policy for policy in plan.policies if policy.name in suites], cells)

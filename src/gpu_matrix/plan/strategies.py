@@ -32,7 +32,7 @@ def cover(gpus: Sequence[Uuid], sizes: Sequence[int], forms: Sequence[Form]) -> 
         if size > 2:  # of two, the rotation that wraps round already falls
             yield PlannedMask(tuple(reversed(gpus))[:size], main, "falling order")
         for step, form in enumerate(others, 1):
-            yield PlannedMask(rotation(gpus, -step, size), form, f"the {form} spelling")
+            yield PlannedMask(rotation(gpus, -step, size), form, f"the {form} form of mask")
 
 
 def every(gpus: Sequence[Uuid], sizes: Sequence[int], forms: Sequence[Form]) -> Iterator[PlannedMask]:

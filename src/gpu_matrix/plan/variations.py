@@ -14,7 +14,7 @@ _FORMS: dict[str, Form] = {"index": "index", "uuid": "uuid", "uuid-prefix": "uui
 
 def repeat(cell: Cell) -> Cell:
     """Returns the same cell again. It gets an id of its own when it is scheduled."""
-    return replace(cell, purpose="repeat", parent=cell.id, why="the same again, to tell a fault from chance")
+    return replace(cell, purpose="repeat", parent=cell.id, why="a repeat, to see whether the result is flaky")
 
 
 def pinned(cell: Cell, selectors: tuple[str, ...]) -> Cell:
@@ -56,7 +56,7 @@ class Variations:
         """Returns the cell with the same GPUs under another spelling. For an isolated cell that is the host's own."""
         if self._cell.isolated:
             return self._usable([self._maker.masked(self._cell.gpus, "index", "only the isolation changes")])
-        why = "only the spelling changes"
+        why = "only the form of the mask changes"
         if self._cell.bare:
             return self._usable([self._maker.bare_with_mask(why)])
         form: Form = "uuid" if self._form == "index" else "index"
@@ -105,10 +105,10 @@ class Variations:
         for cell in cells:
             if cell is None or cell.not_covered or is_excluded(cell, self._policy):
                 continue
-            neighbour = replace(cell, purpose="neighbour", parent=self._cell.id)
+            varied = replace(cell, purpose="neighbour", parent=self._cell.id)
             if self._cell.pinned and not cell.bare:
-                neighbour = pinned(neighbour, self._cell.pinned)
+                varied = pinned(varied, self._cell.pinned)
             elif self._cell.confined and not cell.bare:
-                neighbour = confined(neighbour)
-            usable.append(neighbour)
+                varied = confined(varied)
+            usable.append(varied)
         return usable

@@ -13,7 +13,7 @@ from gpu_matrix.vocabulary.wording import counted
 MOST_ROWS = 100
 NOTHING_SEEN = (
     "gpu-matrix: saw nothing: no process made a CUDA or graphics context, or read a GPU through NVML. "
-    "A program inside a container is not watched."
+    "A program inside a container cannot be checked."
 )
 
 
@@ -23,11 +23,11 @@ def describe_use(host: Host, seen: SeenUse) -> str:
     return f"{seen.kind}: {seen.program} used {host.label(seen.uuid)} through {APIS[seen.api].name}{where}"
 
 
-def _remark(host: Host, seen: SeenUse) -> str:
+def _note(host: Host, seen: SeenUse) -> str:
     if seen.kind:
         return seen.kind
     if seen.api == "nvml" and seen.uuid not in host.allocation:
-        return "harmless, as in a survey of every GPU"
+        return "harmless, as when reading every GPU"
     return ""
 
 
@@ -41,7 +41,7 @@ def print_uses(host: Host, uses: Mapping[SeenUse, int], processes: Mapping[SeenU
     for seen in shown:
         others = processes.get(seen, 1) - 1
         process = f"{seen.program} ({uses[seen]}{f' and {others} more' if others else ''})"
-        rows.append([process, APIS[seen.api].name, host.label(seen.uuid), seen.site or "-", _remark(host, seen)])
+        rows.append([process, APIS[seen.api].name, host.label(seen.uuid), seen.site or "-", _note(host, seen)])
     heading, *lines = columns(rows, "  ")
     say("gpu-matrix: the GPUs that were used, by nvidia-smi's numbers", "bold", error=True)
     say(heading, "dim", error=True)

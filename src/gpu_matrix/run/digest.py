@@ -14,7 +14,7 @@ MOST_KEPT = 20_000
 MOST_GAPS = 100
 """Of each sort, so that a job that tests for many files cannot crowd out a program that was not watched."""
 _GAPS = (
-    events.BlindSpot,
+    events.Gap,
     events.DecoyLimit,
     events.DriverFileAccess,
     events.UncheckedLibrary,

@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 from typing import BinaryIO
 
-from gpu_matrix.journal.events import BlindSpot, Event
+from gpu_matrix.journal.events import Event, Gap
 from gpu_matrix.journal.observation import EVENTS_LOST, parse_events
 
 LARGEST_FILE_BYTES = 1 << 20
@@ -24,7 +24,7 @@ def _read_on(file: BinaryIO) -> list[Event]:
     mode = os.fstat(file.fileno()).st_mode
     if mode & stat.S_ISVTX:  # a writer's sign that it could not append
         os.fchmod(file.fileno(), mode & ~stat.S_ISVTX)
-        events.append(BlindSpot(reason=EVENTS_LOST))
+        events.append(Gap(reason=EVENTS_LOST))
     return events
 
 
@@ -50,7 +50,7 @@ class EventTail:
         status = os.fstat(self._current.fileno())
         if not status.st_nlink:
             self._replace()
-            events.append(BlindSpot(reason=f"something removed {self.path}"))
+            events.append(Gap(reason=f"something removed {self.path}"))
         elif status.st_size > LARGEST_FILE_BYTES:
             self._replace()
         return events

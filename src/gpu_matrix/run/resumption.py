@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpu_matrix.errors import UsageError
-from gpu_matrix.journal.events import BlindSpot
+from gpu_matrix.journal.events import Gap
 from gpu_matrix.journal.history import History, Run
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.records import Forget, Header
@@ -70,7 +70,7 @@ def _is_worth_keeping(cell: Cell, record: Observation | Result) -> bool:
         return record.seconds > 0
     if cell.control and record.ending.timeout:
         return False
-    return not any(isinstance(event, BlindSpot) for event in record.evidence.events)
+    return not any(isinstance(event, Gap) for event in record.evidence.events)
 
 
 def _reopen(

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from .events import record_selected, record_session
 from .notes import REPORT_PATTERN, note
 from .selection import Selection
-from .variables import CTEST, EVENTS, SESSION
+from .variables import CTEST, EVENTS, IN_TEST_RUN
 
 RUNNER = "CTest"
 _RUNS_NO_TESTS_ITSELF = ("-N", "--show-only", "--print-labels", "--list-presets", "--build-and-test", "--version", "-h")
@@ -131,7 +131,7 @@ def main(path: str, locale: str, command: list[str]) -> NoReturn:
     end = command.index("--") if "--" in command else len(command)
     arguments = command[1:end]
     if not _has(arguments, _RUNS_NO_TESTS_ITSELF) and not any(each.startswith("--help") for each in arguments):
-        env[SESSION] = env[EVENTS]
+        env[IN_TEST_RUN] = env[EVENTS]
         if not _has(arguments, _SCRIPT):
             arguments = _for_this_cell(path, arguments, env)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):

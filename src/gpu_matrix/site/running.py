@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .variables import EVENTS, SCOPE, SESSION, TEST
+from .variables import EVENTS, IN_TEST_RUN, SCOPE, TEST
 
 _environ = os.environ  # a test may put a dict in its place
 
@@ -25,7 +25,7 @@ class Running:
         self.scope = _environ.get(SCOPE)
         """`fixture:ID` or `import:ID`, while something that several tests share is being made or undone."""
         self.events_file = _environ.get(EVENTS)
-        self._in_session = _environ.get(SESSION) == self.events_file
+        self._in_test_run = _environ.get(IN_TEST_RUN) == self.events_file
 
     def set_test(self, test: str | None) -> None:
         """Names the test that later events belong to."""
@@ -40,20 +40,20 @@ class Running:
     @property
     def is_between_sessions(self) -> bool:
         """Whether a test runner that starts now can claim the session."""
-        return not self._in_session
+        return not self._in_test_run
 
     def claim_session(self) -> bool:
         """Returns whether a test runner that starts now is the suite's, and not one that a test started."""
-        if self._in_session or not self.events_file:
+        if self._in_test_run or not self.events_file:
             return False
-        self._in_session = True
-        _publish(SESSION, self.events_file)
+        self._in_test_run = True
+        _publish(IN_TEST_RUN, self.events_file)
         return True
 
     def release_session(self) -> None:
         """Lets a later runner be the suite's too, as when a script calls pytest twice."""
-        self._in_session = False
-        _publish(SESSION, None)
+        self._in_test_run = False
+        _publish(IN_TEST_RUN, None)
 
 
 running = Running()

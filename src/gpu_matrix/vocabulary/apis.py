@@ -14,7 +14,7 @@ class ApiFacts:
     verb: str
     """What a program does to a GPU through it."""
     an_index: str
-    advice: str
+    fix: str
     """How code finds the right GPU in it."""
 
 

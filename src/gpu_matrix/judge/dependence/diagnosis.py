@@ -9,7 +9,7 @@ from gpu_matrix.judge.dependence.series import (
     GPU,
     ISOLATION,
     MASK_FEATURES,
-    ORDER,
+    MASK_ORDER,
     Feature,
     Series,
     differences,
@@ -102,7 +102,7 @@ def diagnose(host: Host, series: Series) -> Diagnosis:
         return Diagnosis("gpu-dependent", clear=False, bad_gpus=bad)
 
     axes = [feature for feature in features if feature.source == "axis"]
-    by_preference = [*axes, GPU, ORDER, *MASK_FEATURES]
+    by_preference = [*axes, GPU, MASK_ORDER, *MASK_FEATURES]
     if partly := [feature for feature in by_preference if feature in shown]:
         return following(partly[0], clear=False)
     if len(deciding) == 1:

@@ -44,7 +44,7 @@ def _is_confinements_doing(row: Row) -> bool:
 
 
 def _readings(rows: Sequence[Row]) -> dict[Column, str]:
-    # A cell under another device order answers one question, which advice.py asks.
+    # A cell under another device order answers one question, which explanation.py asks.
     rows = [row for row in rows if row.counts and row.column.cell.purpose != "reordered"]
     passes_with = [row.column.cell.axes for row in rows if row.outcome == PASSED]
     readings = {}

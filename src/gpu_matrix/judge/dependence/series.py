@@ -55,7 +55,7 @@ class Feature(NamedTuple):
 
 FORM = Feature("mask", "form")
 COUNT = Feature("mask", "count")
-ORDER = Feature("mask", "order")
+MASK_ORDER = Feature("mask", "order")
 ISOLATION = Feature("mask", "isolation")
 GPU = Feature("mask", "gpu")
 """Which GPUs are named. It is a difference between two cells, and has no value of its own."""
@@ -76,7 +76,7 @@ def _order(host: Host, cell: Cell) -> str:
 MASK_FEATURES: dict[Feature, Callable[[Host, Cell], Hashable]] = {
     FORM: lambda host, cell: form_of(cell.mask),
     COUNT: _count,
-    ORDER: _order,
+    MASK_ORDER: _order,
     ISOLATION: lambda host, cell: "isolated" if cell.isolated else "not isolated",
 }
 
@@ -99,11 +99,11 @@ def differences(host: Host, one: Cell, other: Cell) -> set[Feature]:
     if ISOLATION in changed and len(one.gpus) == len(other.gpus):
         changed.discard(COUNT)
     if COUNT in changed:
-        changed.discard(ORDER)
+        changed.discard(MASK_ORDER)
     ours = set(one.gpus)
     theirs = set(other.gpus)
     if ours == theirs and one.gpus != other.gpus:
-        changed.add(ORDER)
+        changed.add(MASK_ORDER)
     elif not (ours <= theirs or theirs <= ours) and one.bare == other.bare:
         changed.add(GPU)
     return changed

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gpu_matrix.hosts.model import form_of
-from gpu_matrix.judge.dependence.advice import Advice, how_to_accept
 from gpu_matrix.judge.dependence.diagnosis import Diagnosis, nearest_usual
+from gpu_matrix.judge.dependence.explanation import Explanation, how_to_accept
 from gpu_matrix.judge.dependence.facts import MISSING
 from gpu_matrix.judge.dependence.series import (
     FAILED,
@@ -30,7 +30,7 @@ MOST_CONTRASTS = 50
 MOST_QUOTES = 3
 LONGEST_QUOTE = 300
 _FOLLOWS = {
-    "form": "how the mask is spelled",
+    "form": "the form of the mask",
     "order": "the mask's order",
     "count": "how many GPUs are visible",
     "gpu": "which GPU the mask names",
@@ -71,12 +71,12 @@ def _what_it_follows(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> st
     return _FOLLOWS.get(diagnosis.axis or "", "the mask")
 
 
-def account_of(ledger: Ledger, series: Series, advice: Advice) -> tuple[object, ...]:
+def account_of(ledger: Ledger, series: Series, explanation: Explanation) -> tuple[object, ...]:
     """Returns all that a finding says of every one of its tests. Series that differ in it cannot share a finding."""
-    diagnosis = advice.diagnosis
+    diagnosis = explanation.diagnosis
     if ledger.journal_format == 1:  # that release made one finding of all the failures of one kind and axis
         return diagnosis.kind, diagnosis.axis
-    account = diagnosis.kind, diagnosis.axis, series.tests == (COMMAND,), advice.sentence, advice.fix
+    account = diagnosis.kind, diagnosis.axis, series.tests == (COMMAND,), explanation.sentence, explanation.fix
     if KINDS[diagnosis.kind].evidence == "no-mask":
         return account
     return *account, _what_it_follows(ledger, series, diagnosis), bool(series.untested)
@@ -140,23 +140,23 @@ def _quotes(alike: Sequence[Series], example: Column, diagnosis: Diagnosis) -> I
                 return
 
 
-def _sentences(ledger: Ledger, alike: Sequence[Series], advice: Advice, who: str) -> Iterator[str]:
+def _sentences(ledger: Ledger, alike: Sequence[Series], explanation: Explanation, who: str) -> Iterator[str]:
     series = alike[0]
-    odd, usual = _contrast(ledger, series, advice.diagnosis)
-    if advice.diagnosis.kind == "flaky":
+    odd, usual = _contrast(ledger, series, explanation.diagnosis)
+    if explanation.diagnosis.kind == "flaky":
         yield _by_chance(series, who)
     elif usual is None:
         yield from _everywhere(ledger, series, who)
     else:
-        yield f"{who} depends on {_what_it_follows(ledger, series, advice.diagnosis)}."
+        yield f"{who} depends on {_what_it_follows(ledger, series, explanation.diagnosis)}."
         does, usually_does = (f"{_does(series, column)} under {setting(column.cell)}" for column in (odd, usual))
         yield f"It {does}, and {usually_does}."
-    if advice.sentence:
-        yield advice.sentence
+    if explanation.sentence:
+        yield explanation.sentence
     if series.tests[0] in ledger.least_width:
         yield "It behaves differently when it runs without the suite's other tests."
     if not series.fact:
-        yield from _quotes(alike, odd, advice.diagnosis)
+        yield from _quotes(alike, odd, explanation.diagnosis)
 
 
 def _values(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> dict[str, dict[str, str]]:
@@ -192,13 +192,15 @@ def _cells_that_show(ledger: Ledger, alike: Sequence[Series]) -> list[str]:
     return list(dict.fromkeys(column.origin.cell.id for column in columns))
 
 
-def finding_of_series(ledger: Ledger, alike: Sequence[Series], advice: Advice, known_reason: str | None) -> Finding:
+def finding_of_series(
+    ledger: Ledger, alike: Sequence[Series], explanation: Explanation, known_reason: str | None
+) -> Finding:
     """Returns series that have the same account as one finding, with the first as its example."""
     series = alike[0]
-    diagnosis = advice.diagnosis
+    diagnosis = explanation.diagnosis
     tests = [test for each in alike for test in each.tests if test != COMMAND]
     who = f"The fact {series.fact.fact}" if series.fact else subject(tests, "The command")
-    fix = advice.fix
+    fix = explanation.fix
     # One cell alone, as when the control timed out, does not show that no mask causes it.
     was_compared = diagnosis.kind == "flaky" or len({column.conditions for column in series.odd}) > 1
     if KINDS[diagnosis.kind].evidence == "no-mask" and was_compared and not known_reason and not fix:
@@ -209,7 +211,7 @@ def finding_of_series(ledger: Ledger, alike: Sequence[Series], advice: Advice, k
         tests,
         list(dict.fromkeys(cell for each in alike for cell in cells_of(each))),
         _cells_that_show(ledger, alike[:MOST_TESTS_TO_REPRODUCE]),
-        list(_sentences(ledger, alike, advice, who)),
+        list(_sentences(ledger, alike, explanation, who)),
         axis=diagnosis.axis,
         fix=fix,
         site=None if series.fact else series.example.row(series.tests[0]).site,

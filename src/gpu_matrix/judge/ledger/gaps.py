@@ -15,10 +15,10 @@ NOT_EXERCISED = "not-exercised"
 """The fact by which a suite says that it could not test, and why."""
 _PRIVATE_TABLE = "cuGetExportTable"
 _UNWATCHED = {
-    "static": "it ran {path}, which is statically linked and so cannot be watched",
-    "32-bit": "it ran {path}, which is a 32-bit program and so cannot be watched",
-    "setuid": "it ran {path}, which is setuid and so cannot be watched",
-    "container": "it ran a container with {path}, which cannot be watched from outside. Run gpu-matrix inside it",
+    "static": "it ran {path}, which is statically linked and so cannot be checked",
+    "32-bit": "it ran {path}, which is a 32-bit program and so cannot be checked",
+    "setuid": "it ran {path}, which is setuid and so cannot be checked",
+    "container": "it ran a container with {path}, which cannot be checked from outside. Run gpu-matrix inside it",
 }
 _DECOY_LIMITS = {
     "static-runtime": "{source} has CUDA's runtime linked in, and so sees only the one real GPU behind the decoys",
@@ -45,16 +45,16 @@ class Met(NamedTuple):
 def _unsupported(column: Column, event: events.UnsupportedCall, observation: Observation) -> Met:
     if event.call == _PRIVATE_TABLE:
         reason = (
-            f"this host declines {_PRIVATE_TABLE}, which NVIDIA's CUDA runtime needs. "
+            f"this host does not simulate {_PRIVATE_TABLE}, which NVIDIA's CUDA runtime needs. "
             "Use --host decoy on a machine with a GPU."
         )
         # Some libraries try the private table and manage without. Those that need it never get a context.
         has_a_context = any(use.api == "cuda" and use.pid == event.pid for use in column.uses)
         return Met(Gap(reason, "unsupported", explains_failure=True), "later-tests", has_a_context)
-    advice = "--host decoy on a machine with a GPU"
+    hint = "--host decoy on a machine with a GPU"
     if observation.real_slot is not None or event.call.startswith("nvidia-smi"):
-        advice = "--host real"
-    return Met(Gap(f"this host does not simulate {event.call}. Use {advice}.", "unsupported", explains_failure=True))
+        hint = "--host real"
+    return Met(Gap(f"this host does not simulate {event.call}. Use {hint}.", "unsupported", explains_failure=True))
 
 
 def _decoy_limit(event: events.DecoyLimit) -> Met:
@@ -72,7 +72,7 @@ def _driver_file(column: Column, event: events.DriverFileAccess) -> Met | None:
         return Met(Gap(reason, "unsupported", explains_failure=True))
     hidden = {f"/dev/nvidia{gpu.minor}" for gpu in host.gpus if gpu.uuid not in column.cell.gpus}
     if event.opened and event.path in hidden and host.gpus_are_distinct:
-        return Met(Gap(f"it opened {event.path} itself, which the mask hides. What it did there cannot be watched"))
+        return Met(Gap(f"it opened {event.path} itself, which the mask hides. What it did there cannot be checked"))
     return None
 
 
@@ -97,8 +97,8 @@ def _gap_in(column: Column, event: events.Event, observation: Observation, launc
         return _decoy_limit(event)
     if isinstance(event, events.DriverFileAccess):
         return _driver_file(column, event)
-    if isinstance(event, events.BlindSpot):
-        return Met(Gap(f"not everything was watched: {event.reason}"), "its-own" if event.pid else "every-test")
+    if isinstance(event, events.Gap):
+        return Met(Gap(f"not everything could be checked: {event.reason}"), "its-own" if event.pid else "every-test")
     # A program such as pixi or uv that only leads up to a watched test runner hides nothing.
     if isinstance(event, events.UnwatchedProgram) and (event.child or event.pid) not in launchers:
         lacks_our_gpus = event.why == "container" and column.host.can_change_its_lists
@@ -132,7 +132,7 @@ def _give(row: Row, met: Met) -> None:
 def read_gaps(column: Column, observation: Observation, unplaced: dict[int, Gap]) -> None:
     """Adds the gaps to a column's rows. `unplaced` holds those of contexts whose GPU is unknown, by event."""
     seen = observation.evidence.events
-    launchers = {pid for event in seen if isinstance(event, events.SessionStart) for pid in event.launchers}
+    launchers = {pid for event in seen if isinstance(event, events.TestRunStart) for pid in event.launchers}
     sharers: dict[str, list[Row]] = defaultdict(list)
     for row in column.rows.values():
         for scope in row.scopes:

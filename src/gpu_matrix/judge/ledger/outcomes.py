@@ -61,7 +61,7 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None], ob
             column.uncollected_files.setdefault(test, cause_in(event.message).removeprefix("E ").strip())
         else:
             column.skipped_files.setdefault(test, event.message)
-    elif isinstance(event, events.SessionStart):
+    elif isinstance(event, events.TestRunStart):
         column.runner = event.runner
         column.can_select &= event.can_select
 
@@ -106,10 +106,10 @@ def _end_the_command(column: Column, observation: Observation, running: list[Row
     command = column.rows[COMMAND]
     ending = observation.ending
     seen = observation.evidence.events
-    runner_codes = [event.code for event in seen if isinstance(event, events.SessionEnd)]
+    runner_codes = [event.code for event in seen if isinstance(event, events.TestRunEnd)]
     # A wrapper such as `| tee` drops the runner's exit code.
     code = ending.code or next((each for each in runner_codes if each not in (0, NO_TESTS_CODE)), 0)
-    sessions = [event for event in seen if isinstance(event, events.SessionStart)]
+    sessions = [event for event in seen if isinstance(event, events.TestRunStart)]
     has_more_to_do = any(not session.is_the_command for session in sessions)
     may_have_more_tests = any(not session.lists_its_tests for session in sessions)
     abrupt = _abrupt_end(column, observation, running)

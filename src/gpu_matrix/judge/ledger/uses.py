@@ -98,7 +98,7 @@ class _Reader:
         listed = self._listed[event.pid]
         if not listed:
             return Gap(f"the driver did not say which GPU its {APIS[event.api].name} context was on")
-        self._column.notes.append(f"its {APIS[event.api].name} contexts were placed by NVML's process lists")
+        self._column.notes.append(f"its {APIS[event.api].name} contexts were located through NVML's process lists")
         # A Vulkan instance opens every GPU, so the others say nothing of a process that is on its own.
         for uuid in sorted(listed.intersection(self._column.cell.gpus) or listed):
             self.add(event, event.api, uuid)
@@ -161,7 +161,7 @@ def read_uses(host: Host, column: Column, observation: Observation) -> dict[int,
         elif isinstance(event, events.MaskWrite):
             origin = reader.origins.of(event)
             writes.append((event, origin.package_site or origin.site))
-        elif isinstance(event, events.Advice):
+        elif isinstance(event, events.Note):
             column.notes.append(event.text)
         elif isinstance(event, events.UncheckedLibrary):
             column.notes.append(f"it loaded {event.api}, whose choice of GPU was not checked")

@@ -15,7 +15,7 @@ from gpu_matrix.vocabulary.terms import Kind, Rule, Uuid
 
 
 @dataclass(frozen=True)
-class Rules:
+class RuleEvidence:
     """What some uses say of the rule by which their code takes a device."""
 
     possible: frozenset[tuple[Rule, Uuid | None]] | None = None
@@ -27,22 +27,22 @@ class Rules:
     def fitting(self) -> set[Rule]:
         return {rule for rule, _ in self.possible or ()} & self.shown
 
-    def __and__(self, other: "Rules") -> "Rules":
+    def __and__(self, other: "RuleEvidence") -> "RuleEvidence":
         if self.possible is None:
             return other
         if other.possible is None or other == self:
             return self
-        return Rules(self.possible & other.possible, self.shown | other.shown)
+        return RuleEvidence(self.possible & other.possible, self.shown | other.shown)
 
-    def agrees_with(self, other: "Rules") -> bool:
+    def agrees_with(self, other: "RuleEvidence") -> bool:
         """Returns whether one rule could explain both, or no rule explains either."""
         return (self & other).possible != frozenset() or not (self.possible or other.possible)
 
 
-def _rules_of(use: Use) -> Rules:
+def _rules_of(use: Use) -> RuleEvidence:
     cell = use.column.cell
     if cell.bare or cell.isolated or cell.corrected:  # it saw other lists, or was told where to go
-        return Rules()
+        return RuleEvidence()
     listed = use.column.host.devices(use.api, cell.order)
     indices = {index for index, uuid in enumerate(listed) if uuid == use.uuid}
     # A process that computes outside the cell's mask has another, which it made from the cell's.
@@ -57,7 +57,7 @@ def _rules_of(use: Use) -> Rules:
         possible.add(("ordinal-as-index", None))
     if 0 not in indices:
         shown.add("ordinal-as-index")
-    return Rules(frozenset(possible), frozenset(shown))
+    return RuleEvidence(frozenset(possible), frozenset(shown))
 
 
 def _highest_kind(uses: Iterable[Use]) -> Kind:
@@ -71,7 +71,7 @@ class Cause:
     family: str
     """The API, or a kind that follows no rule."""
     library: str | None
-    rules: Rules
+    rules: RuleEvidence
     wrong: list[Use]
     """In any cell."""
     shown: list[Use]
@@ -167,7 +167,7 @@ def _of_each_line_and_test(uses: Iterable[Use]) -> Iterator[Cause]:
         if not shown and (family, line) not in wrong_in_the_plan:
             shown = [use for use in wrong if not use.column.cell.corrected]
         if shown:
-            rules = functools.reduce(operator.and_, map(_rules_of, there)) if family == shown[0].api else Rules()
+            rules = functools.reduce(operator.and_, map(_rules_of, there)) if family == shown[0].api else RuleEvidence()
             yield Cause(family, shown[0].library, rules, wrong, shown)
 
 

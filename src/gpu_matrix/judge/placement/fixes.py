@@ -72,8 +72,8 @@ def _in_the_code(use: Use, library: str, ordinal: str) -> str:
     if api == "egl" and library in SELECTORS:
         return f"Give {library} that index, and not one of the code's own."
     if api == "vulkan" and not use.is_native:
-        return f"{APIS[api].advice} gpu_matrix.vulkan_index(ordinal) finds its index."
-    return APIS[api].advice
+        return f"{APIS[api].fix} gpu_matrix.vulkan_index(ordinal) finds its index."
+    return APIS[api].fix
 
 
 def _for_graphics(cause: Cause, *, selector_helps: bool, confinement_helps: bool) -> list[str]:
@@ -100,7 +100,7 @@ def _for_graphics(cause: Cause, *, selector_helps: bool, confinement_helps: bool
         ways.append("With no change to the code, run it with gpu-matrix exec --confine.")
     if api == "egl" and cause.rule == "mask-number-as-index":
         ways.append(
-            "--confine cannot help a program that uses the mask's number. If it has a selector, it needs --align."
+            "--confine cannot help a program that uses the mask's number. If a variable sets its device, use --align."
         )
     return ways
 
@@ -113,7 +113,7 @@ def fix_for(cause: Cause, *, selector_helps: bool, confinement_helps: bool) -> s
     if cause.kind == "ordinal-ignored":
         if use.work == "graphics":
             snippet = "" if use.api == "glx" else f" {_snippet(use)}"
-            return f"Render on the GPU behind that ordinal. {APIS[use.api].advice}{snippet}"
+            return f"Render on the GPU behind that ordinal. {APIS[use.api].fix}{snippet}"
         return "Select that ordinal before the first CUDA call, in every thread and child that makes one."
     if isinstance(use.event, DeviceMismatch):
         return _BY_WHAT_WAS_GIVEN[use.event.given]
@@ -121,5 +121,5 @@ def fix_for(cause: Cause, *, selector_helps: bool, confinement_helps: bool) -> s
         return _BY_MASK_ORIGIN["lost" if use.mask is None else use.mask_origin]
     if use.work == "nvml":
         can_be_mended = _is_the_users_line(cause) or use.is_native
-        return f"{_snippet(use)} {APIS[use.api].advice}" if can_be_mended else APIS[use.api].advice
+        return f"{_snippet(use)} {APIS[use.api].fix}" if can_be_mended else APIS[use.api].fix
     return " ".join(_for_graphics(cause, selector_helps=selector_helps, confinement_helps=confinement_helps))

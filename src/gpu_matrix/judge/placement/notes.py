@@ -73,11 +73,11 @@ def placement_notes(ledger: Ledger) -> Iterator[str]:
     if harmless := [use for column in ledger.planned for use in column.uses if use.excuse == "harmless"]:
         yield (
             f"{_who(harmless)} read {_properties(harmless)} of a hidden GPU through NVML. Harmless here, because "
-            "these cards give the same answer. It could be wrong on a host with mixed cards"
+            "these GPUs give the same answer. It could be wrong on a host with mixed GPU models"
         )
     if surveyed := [use for column in ledger.planned for use in surveyed_hidden_gpus(column)]:
         yield (
-            f"{_who(surveyed)} read hidden GPUs too, in a survey of every GPU ({_properties(surveyed)}). That is right "
+            f"{_who(surveyed)} read hidden GPUs too, while reading every GPU ({_properties(surveyed)}). That is right "
             "for a monitor, and wrong if it adds them up as its own or takes a row's number for a CUDA ordinal"
         )
     several = [column for column in ledger.planned if len(column.cell.gpus) > 1]

@@ -68,9 +68,9 @@ def _about_an_index(cause: Cause, who: str) -> list[str]:
     if use.mask != cell.mask:
         sentences.append(f"That process had {assignment(MASK, use.mask)}.")
     if use.api == "nvml" and cause.rule == "mask-number-as-index" and cell.order == FASTEST_FIRST:
-        sentences.append(f"{ORDERS_DIFFER}, so this needs a host with unlike cards.")
+        sentences.append(f"{ORDERS_DIFFER}, so this shows only with mixed GPU models.")
     elif use.api == "nvml" and all(is_same_for_one_model(each.call) for each in cause.shown):
-        sentences.append("Cards of one model give the same answer to this, so it needs a host with unlike cards.")
+        sentences.append("GPUs of one model give the same answer, so this shows only with mixed GPU models.")
     return sentences
 
 
@@ -161,7 +161,7 @@ def _confirmation(ledger: Ledger, cause: Cause) -> tuple[list[str], str]:
     if pinned and cause.family == "egl" and _made_its_context(use, pinned):
         index = pinned.host.egl_index(pinned.cell.gpus[0])
         is_every = pinned.cell.pinned == EVERY_SELECTOR
-        chosen = f"every known selector set to {index}" if is_every else f"{pinned.cell.pinned[0]}={index}"
+        chosen = f"every library's device variable set to {index}" if is_every else f"{pinned.cell.pinned[0]}={index}"
         if pinned in cause.wrong_in:
             sentences.append(f"With {chosen} it still goes wrong, so the code chooses the device itself.")
         else:

@@ -62,7 +62,7 @@ class _Log:
             return run
         if _SUMMARY.match(piece.text):
             self._ending = None
-            return events.SessionEnd(pid=piece.pid, code=int("100% tests passed" not in piece.text))
+            return events.TestRunEnd(pid=piece.pid, code=int("100% tests passed" not in piece.text))
         if self._ending:
             self._ending.text += piece.text
         return None
@@ -70,7 +70,7 @@ class _Log:
 
 def read_logs(seen: Sequence[events.Event]) -> Iterator[events.Event]:
     """Yields the events, with those that CTest's text stands for in its place."""
-    logs = {each.pid: _Log() for each in seen if isinstance(each, events.SessionStart) and each.runner == RUNNER}
+    logs = {each.pid: _Log() for each in seen if isinstance(each, events.TestRunStart) and each.runner == RUNNER}
     steps: list[tuple[int, events.Event | _Run | None]] = []
     for event in seen:
         if isinstance(event, events.RunnerText) and event.pid in logs:

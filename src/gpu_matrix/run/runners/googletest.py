@@ -72,7 +72,7 @@ class _Stream:
         step = members.get("event")
         has_passed = members.get("passed") == "1"
         if step == "TestProgramStart":
-            yield events.SessionStart(
+            yield events.TestRunStart(
                 pid=line.pid,
                 runner=RUNNER,
                 launchers=(line.pid, line.parent),
@@ -90,7 +90,7 @@ class _Stream:
         elif step == "TestCaseEnd":
             self._end_suite(has_passed=has_passed)
         elif step == "TestProgramEnd":
-            yield events.SessionEnd(pid=line.pid, code=int(not has_passed))
+            yield events.TestRunEnd(pid=line.pid, code=int(not has_passed))
 
 
 def read_streams(seen: Sequence[events.Event], output: bytes, selection: Selection, keeper: int) -> list[events.Event]:

@@ -72,17 +72,17 @@ def read_report(file: Path, seen: Sequence[events.Event], selection: Selection) 
     try:
         cases = _cases_in(file)
     except _UnreadableError as error:
-        yield events.BlindSpot(reason=f"its JUnit file {error}, so its tests are unknown")
+        yield events.Gap(reason=f"its JUnit file {error}, so its tests are unknown")
         return
     steps = (each for each in seen if isinstance(each, events.TestStarted | events.TestPhaseEnded))
     followed = {name for step in steps for name in names_in_junit(step.test or "")}
-    if any(isinstance(each, events.SessionStart) for each in seen):
+    if any(isinstance(each, events.TestRunStart) for each in seen):
         cases = [(test, case) for test, case in cases if case.name not in followed and not _is_disabled(case)]
         if not cases:
             return
     tests = tuple(dict.fromkeys(test for test, _ in cases))
     found = tuple(name for name in selection.only if any(map(matcher(name).search, tests)))
-    yield events.SessionStart(runner="the command", can_select=False)
+    yield events.TestRunStart(runner="the command", can_select=False)
     yield events.TestsSelected(tests=tests, found=found)
     for test, case in cases:
         outcome, message = _outcome_of(case)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gpu_matrix.hosts.model import form_of, mask_numbers
 from gpu_matrix.judge.dependence.diagnosis import Diagnosis, diagnose, following
 from gpu_matrix.judge.dependence.requests import fewest_gpus_that_pass
-from gpu_matrix.judge.dependence.series import COUNT, FORM, GPU, ISOLATION, ORDER, PASSED, SKIPPED, Series
+from gpu_matrix.judge.dependence.series import COUNT, FORM, GPU, ISOLATION, MASK_ORDER, PASSED, SKIPPED, Series
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger
 from gpu_matrix.judge.phrases import ORDERS_DIFFER, setting
 from gpu_matrix.judge.placement.notes import surveyed_hidden_gpus
@@ -24,7 +24,7 @@ _COUNT_WITH_CUDA = "Count devices with CUDA. NVML and nvidia-smi know nothing of
 
 
 @dataclass(frozen=True)
-class Advice:
+class Explanation:
     """A sentence to add and a fix, with a diagnosis that the evidence may have sharpened."""
 
     diagnosis: Diagnosis
@@ -50,7 +50,7 @@ def _numbers_mislead_nvml(column: Column) -> bool:
     return in_nvml != set(column.cell.gpus)
 
 
-def _about_a_survey(ledger: Ledger, series: Series, diagnosis: Diagnosis, program: str) -> Advice:
+def _about_a_survey(ledger: Ledger, series: Series, diagnosis: Diagnosis, program: str) -> Explanation:
     tool = "nvidia-smi" if program == "nvidia-smi" else "NVML or nvidia-smi"
     sentence = f"It read hidden GPUs through {tool}, whose list ignores the mask."
     if any(map(_numbers_mislead_nvml, series.odd)):
@@ -58,12 +58,12 @@ def _about_a_survey(ledger: Ledger, series: Series, diagnosis: Diagnosis, progra
     if diagnosis.feature != COUNT:
         diagnosis = following(GPU, clear=False)
         if ledger.host.has_unlike_cards:
-            sentence += " This host has unlike cards, and one whose cards are alike may not show it."
+            sentence += " It may show only on a host with mixed GPU models, like this one."
     fix = (
         "Read only the visible GPUs, by the UUIDs that CUDA gives (nvidia-smi --id=UUID). "
         "A row's number in nvidia-smi or NVML is not a CUDA ordinal."
     )
-    return Advice(diagnosis, sentence, fix)
+    return Explanation(diagnosis, sentence, fix)
 
 
 def _ordinals(series: Series, column: Column) -> set[int]:
@@ -73,35 +73,35 @@ def _ordinals(series: Series, column: Column) -> set[int]:
     return {use.ordinal for use in uses if use.ordinal is not None}
 
 
-def _about_the_count(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> Advice:
+def _about_the_count(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> Explanation:
     enough = fewest_gpus_that_pass(series)
     if enough is None:
         if all(column.cell.bare for column in series.usual):  # it passes only where no GPU is hidden
-            return Advice(diagnosis, fix=_COUNT_WITH_CUDA)
+            return Explanation(diagnosis, fix=_COUNT_WITH_CUDA)
         if series.example.has_stranded_rank:
-            return Advice(
+            return Explanation(
                 diagnosis,
                 "Its processes have masks of their own, and one started CUDA and made no context, "
                 "as happens when a rank is used as an ordinal.",
                 "Ordinals start at 0 in each process's own mask. Take the rank modulo CUDA's device count.",
             )
         if all(any(_ordinals(series, each)) == (each in series.odd) for each in series.readings):
-            return Advice(
+            return Explanation(
                 diagnosis,
                 "It fails whenever it computes on any ordinal but 0.",
                 "Look for a CUDA ordinal used as a position in another list, or for something kept on device 0.",
             )
-        return Advice(diagnosis)
+        return Explanation(diagnosis)
     more_gpus = f"If it is meant to need {counted(enough, 'GPU')}, give the suite `gpus: [{enough}]`"
     more_gpus += f", or mark the test with @pytest.mark.gpus({enough})." if series.tests != (COMMAND,) else "."
     too_few = f"It needs more GPUs than the plan gave it: it passes with {enough}."
     if all(_ordinals(series, column) == {enough - 1} for column in series.usual):
         sentence = f"{too_few} It always computes on ordinal {enough - 1}, and on no other."
-        fix = "Do not use a stored or fixed ordinal as it is. Choose among the devices that CUDA has now."
-        return Advice(diagnosis, sentence, f"{fix} {more_gpus}")
+        fix = "Do not rely on a stored or hard-coded ordinal. Choose among the devices that CUDA has now."
+        return Explanation(diagnosis, sentence, f"{fix} {more_gpus}")
     if enough < len(ledger.host.gpus) or not ledger.may_touch(series.tests[0], "nvml"):
-        return Advice(diagnosis, too_few, more_gpus)
-    return Advice(diagnosis, "It passes only when no GPU is hidden.", f"{_COUNT_WITH_CUDA} {more_gpus}")
+        return Explanation(diagnosis, too_few, more_gpus)
+    return Explanation(diagnosis, "It passes only when no GPU is hidden.", f"{_COUNT_WITH_CUDA} {more_gpus}")
 
 
 def _takes_an_entry_for_an_ordinal(series: Series) -> bool:
@@ -115,14 +115,14 @@ def _takes_an_entry_for_an_ordinal(series: Series) -> bool:
     )
 
 
-def _about_the_form(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> Advice:
+def _about_the_form(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> Explanation:
     host = ledger.host
     only_unmasked = all(form_of(column.cell.mask) == "unset" for column in series.odd)
     if only_unmasked and len(host.devices("cuda")) < len(host.gpus):
         counts = f"NVML lists {counted(len(host.gpus), 'GPU')} here and CUDA {len(host.devices('cuda'))}"
         sentence = f"{counts}, so their counts differ even with no mask."
-        return Advice(following(COUNT, clear=False), sentence, _COUNT_WITH_CUDA)
-    return Advice(diagnosis, fix=_ASK_CUDA)
+        return Explanation(following(COUNT, clear=False), sentence, _COUNT_WITH_CUDA)
+    return Explanation(diagnosis, fix=_ASK_CUDA)
 
 
 def how_to_accept(kind: Kind, tests: Sequence[str]) -> str:
@@ -136,8 +136,8 @@ def how_to_accept(kind: Kind, tests: Sequence[str]) -> str:
     return f"{fix}."
 
 
-def _about_the_device_order(ledger: Ledger, series: Series) -> Advice | None:
-    """Returns advice if the series' tests passed once their failing cell was put in PCI order."""
+def _about_the_device_order(ledger: Ledger, series: Series) -> Explanation | None:
+    """Returns explanation if the series' tests passed once their failing cell was put in PCI order."""
     failing = {column.origin for column in series.odd}
     reruns = (column for column in ledger.columns if column.cell.purpose == "reordered" and column.parent in failing)
     mended = next((column for column in reruns if column.row(series.tests[0]).outcome == PASSED), None)
@@ -145,49 +145,51 @@ def _about_the_device_order(ledger: Ledger, series: Series) -> Advice | None:
         return None
     sentence = (
         f"On the same GPUs it passes under {setting(mended.cell)}, so it takes the mask's numbers for NVML's. "
-        "They differ only on a host with unlike cards."
+        "They differ only on a host with mixed GPU models."
     )
     if any(form_of(column.cell.mask) == "uuid" for column in series.odd):
-        sentence += " It also fails under a mask of UUIDs, which no order explains."
+        sentence += " It also fails under a mask of UUIDs, which the device order does not explain."
     fix = (
         "Look GPUs up in NVML by the UUIDs that CUDA gives, not by the mask's entries. "
         f"Until then, set {terms.ORDER}={terms.PCI_ORDER} and write the mask in numbers."
     )
-    return Advice(following(GPU, clear=False), sentence, fix)
+    return Explanation(following(GPU, clear=False), sentence, fix)
 
 
-def _about_chance(series: Series, diagnosis: Diagnosis) -> Advice:
+def _about_chance(series: Series, diagnosis: Diagnosis) -> Explanation:
     if all(column.overlapped for column in series.odd) and not all(column.overlapped for column in series.usual):
         sentence = "It failed only while cells ran side by side, so they may share a file or a port."
-        return Advice(diagnosis, sentence, "Give the suite `serial: true`, or let each cell work in its own TMPDIR.")
-    return Advice(diagnosis)
+        return Explanation(
+            diagnosis, sentence, "Give the suite `serial: true`, or let each cell work in its own TMPDIR."
+        )
+    return Explanation(diagnosis)
 
 
-def advise(ledger: Ledger, series: Series) -> Advice:
+def explanation_of(ledger: Ledger, series: Series) -> Explanation:
     """Returns a series' diagnosis, with what more can be said of it."""
     diagnosis = diagnose(ledger.host, series)
     if diagnosis.kind == "flaky":
         return _about_chance(series, diagnosis)
     if diagnosis.kind == "gpu-dependent" and series.readings[series.example] == SKIPPED and not series.fact:
         diagnosis = following(GPU, clear=False)  # a bad GPU makes no test skip
-    if advice := _about_the_device_order(ledger, series):
-        return advice
+    if explanation := _about_the_device_order(ledger, series):
+        return explanation
     if diagnosis.kind == "axis-dependent" or not series.usual or (PASSED not in series.normal and not series.fact):
-        return Advice(diagnosis)
+        return Explanation(diagnosis)
     if diagnosis.feature == FORM:
         return _about_the_form(ledger, series, diagnosis)
     if diagnosis.feature == ISOLATION and all(column.cell.isolated for column in series.odd):
         sentence = "In a container or cgroup the lists start again at 0, while the scheduler keeps the host's numbers."
         fix = "Look GPUs up by CUDA's UUIDs, not by SLURM_JOB_GPUS, NVIDIA_VISIBLE_DEVICES or a minor number."
-        return Advice(diagnosis, sentence, fix)
-    if diagnosis.feature == ORDER and diagnosis.clear:
+        return Explanation(diagnosis, sentence, fix)
+    if diagnosis.feature == MASK_ORDER and diagnosis.clear:
         fix = "CUDA numbers devices in the mask's own order. Do not sort the mask or put it in a set."
-        return Advice(diagnosis, fix=fix)
+        return Explanation(diagnosis, fix=fix)
     if (program := _surveying_program(series)) is not None:
         return _about_a_survey(ledger, series, diagnosis, program)
     if diagnosis.feature == COUNT:
         return _about_the_count(ledger, series, diagnosis)
     if diagnosis.feature == GPU and _takes_an_entry_for_an_ordinal(series):
         fix = "CUDA's ordinals start at 0 whatever the mask says. Do not use a mask's entry as an ordinal."
-        return Advice(diagnosis, fix=fix)
-    return Advice(diagnosis)
+        return Explanation(diagnosis, fix=fix)
+    return Explanation(diagnosis)
