@@ -58,6 +58,17 @@ def _property(test: Test, name: str) -> list[str]:
     return [value for each in test.get("properties", ()) if each["name"] == name for value in each["value"]]
 
 
+def _chosen(selection: Selection, names: set[str]) -> set[str]:
+    """A test such as Suite.Case may be chosen by its suite, unless another test has that name."""
+    chosen = set()
+    for name in sorted(names):
+        suite = name.partition(".")[0]
+        other_names = [] if suite in names else [suite]
+        if selection.wants(name, *other_names):
+            chosen.add(name)
+    return chosen
+
+
 def _with_what_they_need(wanted: set[str], tests: list[Test]) -> set[str]:
     """Adds the tests that they depend on, and those that set up or clean up their fixtures."""
     needs: dict[str, list[str]] = defaultdict(list)
@@ -103,9 +114,7 @@ def _for_this_cell(path: str, arguments: list[str], env: dict[str, str]) -> list
     selection = Selection.of_this_cell()
     tests = _list_tests(path, arguments, env)
     names = [test["name"] for test in tests]
-    suites = {name.partition(".")[0] for name in names}.difference(names)  # as GoogleTest's are named
-    chosen = {name for name in names if selection.wants(name, *suites & {name.partition(".")[0]})}
-    wanted = _with_what_they_need(chosen, tests)
+    wanted = _with_what_they_need(_chosen(selection, set(names)), tests)
     if _has(arguments, _OVERRIDES_NUMBERS):
         wanted = set(names)
     record_selected([name for name in names if name in wanted], len(set(names) - wanted), selection.found)

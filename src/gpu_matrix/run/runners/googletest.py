@@ -58,7 +58,7 @@ class _Stream:
         yield events.TestFinished(pid=line.pid, test=line.test, fixtures=(self._suite_scope,), seconds=seconds)
 
     def _end_suite(self, *, has_passed: bool) -> None:
-        """Settles the outcomes that were not printed, as under --gtest_brief."""
+        """Settles the outcomes that were not printed, as under --gtest_brief, by changing events already yielded."""
         names_failures = any(self._printed.get(each.test or "") == b"FAILED " for each in self._not_passed)
         for ended in self._not_passed:
             if has_passed or (names_failures and ended.test not in self._printed):
