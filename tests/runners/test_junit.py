@@ -46,8 +46,9 @@ FILES = {
     ),
     "Node.js": (
         """<testsuites><testcase name="alone" classname="test"><failure type="testCodeFailure" message="no"/></testcase>
-        <testsuite name="group"><testcase name="inside" classname="test"/></testsuite></testsuites>""",
-        {"test::alone": "failed", "test::inside": "passed"},
+        <testsuite name="one"><testcase name="same" classname="test"/></testsuite>
+        <testsuite name="two"><testcase name="same" classname="test"><failure/></testcase></testsuite></testsuites>""",
+        {"test::alone": "failed", "one::test::same": "passed", "two::test::same": "failed"},
     ),
     "nested suites": (
         """<testsuites><testsuite name="all"><testsuite name="inner"><testcase name="a" classname="A"/></testsuite>

@@ -1,5 +1,6 @@
 """Reads the JUnit XML in which any other runner gives its tests, once its command has ended."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -31,6 +32,17 @@ def is_named_in(command: Sequence[str], env: Environment) -> bool:
     return any(JUNIT in word for word in command) or any(PLACEHOLDER in text for text in (*command, *env.values()))
 
 
+def _with_ids(cases: list[tuple[str, TestCase]]) -> Iterator[tuple[str, TestCase]]:
+    """Takes each case with its suite's name, which joins the id where the class does not tell the case apart."""
+    suites_with: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for suite, case in cases:
+        suites_with[case.classname, case.name].add(suite)
+    for suite, case in cases:
+        needs_its_suite = not case.classname or len(suites_with[case.classname, case.name]) > 1
+        parts = [suite, case.classname, case.name] if needs_its_suite else [case.classname, case.name]
+        yield "::".join(dict.fromkeys(filter(None, parts))) or "unnamed", case
+
+
 def _cases_in(file: Path) -> list[tuple[str, TestCase]]:
     """Returns each case with its id."""
     if not file.is_file() or not file.stat().st_size:
@@ -39,13 +51,14 @@ def _cases_in(file: Path) -> list[tuple[str, TestCase]]:
         raise _UnreadableError(f"is larger than {MOST_MEGABYTES} MB")
     try:
         report = JUnitXml.fromfile(str(file))
-        cases = [(case.classname or suite.name, case) for suite in report for case in suite]
-        cases += [(case.classname, case) for case in report.iterchildren(TestCase)]  # Node.js leaves some in no suite
+        cases = [(suite.name, case) for suite in report for case in suite]
+        # Node.js leaves some in no suite.
+        cases += [("", case) for case in report.iterchildren(TestCase)]  # type: ignore[no-untyped-call]
     except JUnitXmlError:
         raise _UnreadableError("does not start with <testsuites> or <testsuite>") from None
     except (SyntaxError, ValueError, LookupError, RecursionError, OSError) as error:
         raise _UnreadableError(f"is cut off or is not XML ({str(error).replace(str(file), 'it')})") from None
-    return [("::".join(dict.fromkeys(filter(None, (group, case.name)))) or "unnamed", case) for group, case in cases]
+    return list(_with_ids(cases))
 
 
 def _is_disabled(case: TestCase) -> bool:
