@@ -73,7 +73,7 @@ def test_a_finding_names_the_test_and_every_cell_runs_whole(project, file):
     done = project.run_on("pair", "--", "sh", "-c", f"python program.py {file}")
     assert (done.code, done.finding["tests"], done.report["unchecked"]) == (1, ["unit::parses"], [])
     assert "--test" not in done.finding["reproduce"]
-    assert len((project.folder / "runs").read_text()) >= len(done.statuses) == 7
+    assert len((project.folder / "runs").read_text()) >= len(done.statuses) == 8
 
 
 @pytest.mark.parametrize(
