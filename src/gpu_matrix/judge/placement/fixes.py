@@ -100,7 +100,8 @@ def _for_graphics(cause: Cause, *, selector_helps: bool, confinement_helps: bool
         ways.append("With no change to the code, run it with gpu-matrix exec --confine.")
     if api == "egl" and cause.rule == "mask-number-as-index":
         ways.append(
-            "--confine cannot help a program that uses the mask's number. If a variable sets its device, use --align."
+            "--confine cannot help a program that uses the mask's number. "
+            "If a variable sets its device, it needs --align."
         )
     return ways
 
