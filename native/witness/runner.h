@@ -1,5 +1,5 @@
 /* What following CTest and GoogleTest has in common. Each announces a test before it starts, in a call of write. The
- * witness names the test in the environment there and then, and passes the text on for run/runners/ to read. */
+ * witness names the test in the environment there and then, and passes the text on for launch/runners/ to read. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>

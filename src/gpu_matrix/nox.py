@@ -15,7 +15,7 @@ from nox.command import CommandFailed
 
 from gpu_matrix.config import document
 from gpu_matrix.errors import SIGNAL_BASE, UsageError
-from gpu_matrix.run import front_ends
+from gpu_matrix.prepare import front_ends
 
 __all__ = ["add_sessions", "run"]
 

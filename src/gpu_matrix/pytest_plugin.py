@@ -14,7 +14,7 @@ import pytest
 
 from gpu_matrix.errors import GpuMatrixError
 from gpu_matrix.fixes.alignment import NoSuchDevice, egl_index, visible_gpus
-from gpu_matrix.run.front_ends import OPTIONS, in_a_cell, run_arguments
+from gpu_matrix.prepare.front_ends import OPTIONS, in_a_cell, run_arguments
 from gpu_matrix.site.marks import GPUS, gpus_needed
 from gpu_matrix.site.variables import ORDINAL, SCOPE
 from gpu_matrix.vocabulary.terms import MASK, ORDER

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from pluggy import HookimplMarker
 
-from gpu_matrix.run.front_ends import (
+from gpu_matrix.prepare.front_ends import (
     GRACE_SECONDS,
     LAUNCHER,
     OWN_NAME,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import psutil
 import pytest
 
-from gpu_matrix.run.lease import Leases
+from gpu_matrix.hosts.lease import Leases
 from support import GPU_MATRIX
 
 NOBODY = 65534

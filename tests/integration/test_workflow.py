@@ -8,8 +8,8 @@ import sys
 import pytest
 import yaml
 
+from gpu_matrix.commands.github_jobs import EVERY_GPU, jobs_of
 from gpu_matrix.errors import UsageError
-from gpu_matrix.run.github_jobs import EVERY_GPU, jobs_of
 from models import read_config
 from support import FAULTS, ROOT
 

@@ -16,7 +16,7 @@ import pytest
 from gpu_matrix.config.profile import load_profile
 from gpu_matrix.hosts.layers.simulation import Simulation
 from gpu_matrix.hosts.layers.witness import Witness
-from gpu_matrix.run.process import ProcessTree
+from gpu_matrix.launch.process import ProcessTree
 from support import ROOT, exhaustive
 
 PROFILE = "b300x8"

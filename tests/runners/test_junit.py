@@ -3,8 +3,8 @@
 import pytest
 
 from gpu_matrix.journal import events
-from gpu_matrix.run.runners.junit import MOST_MEGABYTES, read_report
-from gpu_matrix.run.selection import EVERY_TEST
+from gpu_matrix.launch.runners.junit import MOST_MEGABYTES, read_report
+from gpu_matrix.launch.selection import EVERY_TEST
 from support import exhaustive
 
 RUNNER = """

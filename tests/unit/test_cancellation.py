@@ -4,7 +4,7 @@ import sys
 ENDLESS_JUDGING = """
 import os, signal
 from gpu_matrix.errors import Cancelled
-from gpu_matrix.run import cancellation
+from gpu_matrix.launch import cancellation
 
 cancellation.GRACE_CPU_SECONDS = 0.05
 ours = cancellation.Cancellation()

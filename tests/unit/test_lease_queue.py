@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from gpu_matrix.run import lease_queue
-from gpu_matrix.run.lease import INHERITED, Leases
+from gpu_matrix.hosts import lease_queue
+from gpu_matrix.hosts.lease import INHERITED, Leases
 
 
 @pytest.fixture(autouse=True)

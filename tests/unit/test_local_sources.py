@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gpu_matrix.run.local_sources import fingerprint
+from gpu_matrix.prepare.local_sources import fingerprint
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import json
 import os
 
 from gpu_matrix.journal.events import CudaContext, Gap, NvmlCall, PythonStack
-from gpu_matrix.run import digest, event_tail
-from gpu_matrix.run.digest import Digest
-from gpu_matrix.run.event_tail import EventTail
+from gpu_matrix.launch import digest, event_tail
+from gpu_matrix.launch.digest import Digest
+from gpu_matrix.launch.event_tail import EventTail
 
 NO_SUCH_PID = 1 << 23
 

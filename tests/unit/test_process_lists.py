@@ -9,7 +9,7 @@ from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.journal.events import GraphicsContext
 from gpu_matrix.journal.observation import Ending, Observation, gather
 from gpu_matrix.judge.ledger.reading import read_column
-from gpu_matrix.run.process_lists import ProcessLists
+from gpu_matrix.launch.process_lists import ProcessLists
 from models import make_host, plan
 from support import wait_until
 

@@ -6,7 +6,7 @@ import pytest
 
 from gpu_matrix.config.matrix import Slurm
 from gpu_matrix.errors import UsageError
-from gpu_matrix.run.slurm_jobs import Controller
+from gpu_matrix.launch.slurm_jobs import Controller
 from support import wait_until
 
 PROGRAMS = {

@@ -4,9 +4,9 @@ import shlex
 
 import pytest
 
-from gpu_matrix.run.front_ends import without_factor
-from gpu_matrix.run.harnesses import harness_for
-from gpu_matrix.run.harnesses.command import CommandHarness
+from gpu_matrix.prepare.front_ends import without_factor
+from gpu_matrix.prepare.harnesses import harness_for
+from gpu_matrix.prepare.harnesses.command import CommandHarness
 from models import read_config
 
 

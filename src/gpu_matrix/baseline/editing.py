@@ -11,7 +11,7 @@ import yaml
 from gpu_matrix.config import document
 from gpu_matrix.config.known_file import LIMITS, Accepted, entries_of
 from gpu_matrix.errors import UsageError
-from gpu_matrix.run.folder import write_whole
+from gpu_matrix.journal.folder import write_whole
 
 HEADING = """\
 # Findings and unchecked tests that do not fail a run. `gpu-matrix accept` adds entries, and

@@ -8,12 +8,12 @@ from gpu_matrix.baseline.known import entries_to_add, judged_with, prunable_entr
 from gpu_matrix.config.known_file import known_file_beside
 from gpu_matrix.config.loading import USUAL_FILES
 from gpu_matrix.errors import ExitCode, UsageError
+from gpu_matrix.journal import folder
 from gpu_matrix.journal.history import History
 from gpu_matrix.journal.store import read_journal
 from gpu_matrix.options import AcceptOptions
 from gpu_matrix.report import text
 from gpu_matrix.report.terminal import say
-from gpu_matrix.run import folder
 
 MOST_NAMES = 20
 

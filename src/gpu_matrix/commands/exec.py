@@ -15,19 +15,19 @@ from gpu_matrix.fixes.alignment import aligned_to, egl_index_in, realign_in_conf
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.discovery import discover
 from gpu_matrix.hosts.layers.confinement import Confinement, confine
+from gpu_matrix.hosts.lease import Leases
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.observation import Ending, Observation, gather, read_events
 from gpu_matrix.judge.single import describe_wrong_uses
+from gpu_matrix.launch.foreground import ForegroundProcess, become, end_as
+from gpu_matrix.launch.launcher import Invocation, Launch, Launcher
 from gpu_matrix.options import ExecOptions
 from gpu_matrix.paths import SITE, put_first
 from gpu_matrix.plan.cell import Cell, CellMaker, SuitePolicy
+from gpu_matrix.prepare.environments import follow_caller
+from gpu_matrix.prepare.front_ends import in_a_cell
 from gpu_matrix.report.terminal import say
 from gpu_matrix.report.text import describe_host
-from gpu_matrix.run.environments import follow_caller
-from gpu_matrix.run.foreground import ForegroundProcess, become, end_as
-from gpu_matrix.run.front_ends import in_a_cell
-from gpu_matrix.run.launcher import Invocation, Launch, Launcher
-from gpu_matrix.run.lease import Leases
 from gpu_matrix.site.variables import EVENTS
 from gpu_matrix.vocabulary.terms import Environment, Uuid
 

@@ -7,15 +7,15 @@ from pathlib import Path
 from gpu_matrix import pipeline
 from gpu_matrix.config.loading import load
 from gpu_matrix.errors import UsageError
+from gpu_matrix.journal import folder
 from gpu_matrix.journal.history import History, Run
 from gpu_matrix.journal.records import End, Missing
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import FILE_NAME, Journal, read_journal
 from gpu_matrix.judge.shards import without_repeats
+from gpu_matrix.launch.cancellation import Cancellation
 from gpu_matrix.options import MergeOptions, Reporting
 from gpu_matrix.pipeline.reporting import judge_and_report, read_baseline
-from gpu_matrix.run import folder
-from gpu_matrix.run.cancellation import Cancellation
 
 
 def _report_folders(given: Path, out: Path) -> list[Path]:

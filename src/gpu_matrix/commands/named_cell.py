@@ -8,17 +8,17 @@ from dataclasses import replace
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import HostError, UsageError
 from gpu_matrix.hosts.access import HostAccess
+from gpu_matrix.launch.cancellation import SIGNALS, Cancellation
+from gpu_matrix.launch.launcher import Launch
+from gpu_matrix.launch.selection import Selection
 from gpu_matrix.options import ExecOptions, Planning, are_pytest_arguments
 from gpu_matrix.others.renderers import EVERY_SELECTOR
 from gpu_matrix.pipeline.planning import find_host, plan_cells, read_config
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.plan.variations import confined, pinned
-from gpu_matrix.run.cancellation import SIGNALS, Cancellation
-from gpu_matrix.run.environments import Installer
-from gpu_matrix.run.harnesses import harness_for
-from gpu_matrix.run.harnesses.harness import Harness
-from gpu_matrix.run.launcher import Launch
-from gpu_matrix.run.selection import Selection
+from gpu_matrix.prepare.environments import Installer
+from gpu_matrix.prepare.harnesses import harness_for
+from gpu_matrix.prepare.harnesses.harness import Harness
 from gpu_matrix.vocabulary.terms import GPU_ORDINAL
 
 TYPED_SUITE = "command"

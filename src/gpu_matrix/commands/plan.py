@@ -3,6 +3,7 @@
 import json
 import sys
 
+from gpu_matrix.commands.github_jobs import jobs_of
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import ExitCode
 from gpu_matrix.hosts.model import Host
@@ -14,7 +15,6 @@ from gpu_matrix.report import github
 from gpu_matrix.report.json_report import cell_json, host_json, stream
 from gpu_matrix.report.terminal import columns, say
 from gpu_matrix.report.text import describe_host, short_mask
-from gpu_matrix.run.github_jobs import jobs_of
 
 MOST_GITHUB_JOBS = 256
 

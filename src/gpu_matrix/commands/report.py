@@ -7,12 +7,12 @@ from gpu_matrix.baseline.known import with_entries
 from gpu_matrix.config.known_file import known_file_beside, read_known_file
 from gpu_matrix.config.loading import load
 from gpu_matrix.errors import UsageError
+from gpu_matrix.journal import folder
 from gpu_matrix.journal.history import History
 from gpu_matrix.journal.store import Journal, read_journal
+from gpu_matrix.launch.cancellation import Cancellation
 from gpu_matrix.options import ReportOptions
 from gpu_matrix.pipeline.reporting import judge_and_report, read_baseline
-from gpu_matrix.run import folder
-from gpu_matrix.run.cancellation import Cancellation
 
 
 def _apply_known(history: History, file: Path) -> None:

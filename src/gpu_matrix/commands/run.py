@@ -1,7 +1,7 @@
 """`gpu-matrix run`."""
 
+from gpu_matrix.launch.cancellation import Cancellation
 from gpu_matrix.options import RunOptions
-from gpu_matrix.run.cancellation import Cancellation
 
 
 def main(options: RunOptions) -> int:

@@ -13,15 +13,15 @@ from gpu_matrix.commands.merge import join_journals
 from gpu_matrix.config.known_file import known_file_beside, read_known_file
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import ExitCode, UsageError
+from gpu_matrix.journal import folder
 from gpu_matrix.journal.redaction import SECRETS
+from gpu_matrix.launch.cancellation import Cancellation
+from gpu_matrix.launch.slurm_jobs import Controller, SlurmJob, submitted, wait_for
 from gpu_matrix.options import RunOptions, Shard, as_arguments
 from gpu_matrix.pipeline.planning import fix_seed, read_config
 from gpu_matrix.pipeline.reporting import judge_and_report
 from gpu_matrix.report.progress import Progress
 from gpu_matrix.report.terminal import say
-from gpu_matrix.run import folder
-from gpu_matrix.run.cancellation import Cancellation
-from gpu_matrix.run.slurm_jobs import Controller, SlurmJob, submitted, wait_for
 
 USUAL_GPUS = 2
 

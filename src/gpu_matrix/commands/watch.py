@@ -12,7 +12,9 @@ from gpu_matrix.commands.exec import unmasked_launch, warn
 from gpu_matrix.errors import SIGNAL_BASE, ExitCode, UsageError
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.discovery import discover
+from gpu_matrix.hosts.lease import Leases
 from gpu_matrix.hosts.model import Host
+from gpu_matrix.journal import folder
 from gpu_matrix.journal.events import Event, VulkanAllocation
 from gpu_matrix.journal.history import History
 from gpu_matrix.journal.observation import Ending, Observation, gather
@@ -21,22 +23,20 @@ from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import Journal
 from gpu_matrix.judge.report import build_report
 from gpu_matrix.judge.single import SeenUse, uses_seen
+from gpu_matrix.launch.digest import Digest
+from gpu_matrix.launch.event_tail import BorrowedTail, EventTail
+from gpu_matrix.launch.foreground import ForegroundProcess
+from gpu_matrix.launch.launcher import Invocation, Launch, Launcher
+from gpu_matrix.launch.process import record_if_unwatched
 from gpu_matrix.options import RunOptions, WatchOptions
 from gpu_matrix.pipeline.planning import read_config
 from gpu_matrix.plan.cell import SuitePolicy
 from gpu_matrix.plan.planner import Plan
+from gpu_matrix.prepare.front_ends import take_caller
 from gpu_matrix.report.text import describe_host
 from gpu_matrix.report.watched import describe_use, print_conclusion, print_uses
 from gpu_matrix.report.writing import write_files
-from gpu_matrix.run import folder
-from gpu_matrix.run.digest import Digest
-from gpu_matrix.run.event_tail import BorrowedTail, EventTail
-from gpu_matrix.run.foreground import ForegroundProcess
-from gpu_matrix.run.front_ends import take_caller
 from gpu_matrix.run.header import make_header
-from gpu_matrix.run.launcher import Invocation, Launch, Launcher
-from gpu_matrix.run.lease import Leases
-from gpu_matrix.run.process import record_if_unwatched
 from gpu_matrix.site.variables import EVENTS, TEST
 from gpu_matrix.vocabulary.kinds import KINDS
 

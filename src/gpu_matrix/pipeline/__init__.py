@@ -7,14 +7,15 @@ from pathlib import Path
 from gpu_matrix.baseline.known import with_entries
 from gpu_matrix.config.known_file import known_file_beside, read_known_file
 from gpu_matrix.errors import Cancelled
+from gpu_matrix.journal import folder
+from gpu_matrix.launch.cancellation import Cancellation
 from gpu_matrix.options import RunOptions
 from gpu_matrix.pipeline import planning, reporting, running
+from gpu_matrix.prepare.environments import environments_in_use
+from gpu_matrix.prepare.front_ends import take_caller
+from gpu_matrix.prepare.local_sources import project_fingerprint
 from gpu_matrix.report.terminal import say
-from gpu_matrix.run import folder, header, resumption
-from gpu_matrix.run.cancellation import Cancellation
-from gpu_matrix.run.environments import environments_in_use
-from gpu_matrix.run.front_ends import take_caller
-from gpu_matrix.run.local_sources import project_fingerprint
+from gpu_matrix.run import header, resumption
 
 
 def run(options: RunOptions, cancellation: Cancellation) -> int:

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from gpu_matrix.baseline import compared_report
 from gpu_matrix.errors import Cancelled, GpuMatrixError, UsageError
+from gpu_matrix.journal import folder
 from gpu_matrix.journal.history import History
 from gpu_matrix.journal.records import Baseline
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.judge.report import Report, build_report
+from gpu_matrix.launch.cancellation import Cancellation
 from gpu_matrix.options import Reporting
 from gpu_matrix.report import json_report
 from gpu_matrix.report.terminal import say
 from gpu_matrix.report.writing import write_files, write_reports
-from gpu_matrix.run import folder
-from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.resumption import mark_unfinished
 
 

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Set
 
 from gpu_matrix.config.loading import Config
 from gpu_matrix.hosts.access import HostAccess
+from gpu_matrix.hosts.lease import Leases
 from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.store import Journal
+from gpu_matrix.launch.cancellation import Cancellation
 from gpu_matrix.options import RunOptions
+from gpu_matrix.prepare.environments import Installer
 from gpu_matrix.report.progress import Progress
-from gpu_matrix.run.cancellation import Cancellation
-from gpu_matrix.run.environments import Installer
 from gpu_matrix.run.executor import Executor
-from gpu_matrix.run.lease import Leases
 from gpu_matrix.run.loop import Loop
 from gpu_matrix.run.scheduler import Scheduler
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from gpu_matrix.errors import UsageError
+from gpu_matrix.journal.folder import CONFORMANCE_FILE, write
 from gpu_matrix.judge.report import Report
 from gpu_matrix.report import conformance, github, json_report, junit, markdown, page
 from gpu_matrix.report.terminal import print_brief_summary, print_full_summary
-from gpu_matrix.run.folder import CONFORMANCE_FILE, write
 
 
 def write_files(report: Report, folder: Path) -> None:

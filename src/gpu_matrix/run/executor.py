@@ -9,20 +9,21 @@ from dataclasses import replace
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import HostError
 from gpu_matrix.hosts.access import HostAccess
+from gpu_matrix.hosts.lease import Leases
+from gpu_matrix.journal import folder
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import write_error
+from gpu_matrix.launch.launcher import Launch, Launcher, RunningCell
+from gpu_matrix.launch.process_lists import ProcessLists
+from gpu_matrix.launch.selection import Selection
 from gpu_matrix.options import RunOptions
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run import folder, kept_state
-from gpu_matrix.run.environments import Installer
-from gpu_matrix.run.harnesses import harness_for
-from gpu_matrix.run.harnesses.harness import Harness
-from gpu_matrix.run.launcher import Launch, Launcher, RunningCell
-from gpu_matrix.run.lease import Leases
-from gpu_matrix.run.process_lists import ProcessLists
+from gpu_matrix.prepare.environments import Installer
+from gpu_matrix.prepare.harnesses import harness_for
+from gpu_matrix.prepare.harnesses.harness import Harness
+from gpu_matrix.run import kept_state
 from gpu_matrix.run.queue import Demand
-from gpu_matrix.run.selection import Selection
 from gpu_matrix.run.user_reports import UserReports
 from gpu_matrix.vocabulary.kinds import KINDS
 from gpu_matrix.vocabulary.terms import GPU_ORDINAL

@@ -12,7 +12,7 @@ from gpu_matrix.journal.records import FORMAT, Header
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.options import RunOptions, are_pytest_arguments
 from gpu_matrix.plan.planner import Plan
-from gpu_matrix.run.front_ends import Caller
+from gpu_matrix.prepare.front_ends import Caller
 
 
 def _own_command() -> list[str]:

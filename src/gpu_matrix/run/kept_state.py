@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from gpu_matrix.paths import cache_folder
-from gpu_matrix.run.local_sources import data_files
+from gpu_matrix.prepare.local_sources import data_files
 
 KEPT_SECONDS = 14 * 24 * 3600
 _DATA = ".data.json"

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 from gpu_matrix.errors import Cancelled
+from gpu_matrix.journal import folder
 from gpu_matrix.journal.records import End, Forget
 from gpu_matrix.journal.results import Result
 from gpu_matrix.journal.store import Journal
 from gpu_matrix.judge.ledger.reading import read_column
 from gpu_matrix.judge.ledger.status import status_of
 from gpu_matrix.judge.next_step import Step, next_steps
+from gpu_matrix.launch.cancellation import Cancellation
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run import folder
-from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.executor import Executor
 from gpu_matrix.run.scheduler import Display, Scheduler
 

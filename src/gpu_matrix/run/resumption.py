@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpu_matrix.errors import UsageError
+from gpu_matrix.journal import folder
 from gpu_matrix.journal.events import Gap
 from gpu_matrix.journal.history import History, Run
 from gpu_matrix.journal.observation import Observation
@@ -20,7 +21,7 @@ from gpu_matrix.judge.next_step import cells_to_run_again
 from gpu_matrix.options import RunOptions
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.plan.planner import Plan
-from gpu_matrix.run import folder, kept_state
+from gpu_matrix.run import kept_state
 
 _MUST_MATCH = {
     "format": "format of journals",

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Protocol
 
+from gpu_matrix.hosts.lease import POLL_SECONDS, Leases
 from gpu_matrix.journal.observation import Observation
+from gpu_matrix.launch.cancellation import Cancellation
+from gpu_matrix.launch.launcher import RunningCell
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run.cancellation import Cancellation
 from gpu_matrix.run.executor import Executor
-from gpu_matrix.run.launcher import RunningCell
-from gpu_matrix.run.lease import POLL_SECONDS, Leases
 from gpu_matrix.run.queue import Demand, Job, Queue
 from gpu_matrix.vocabulary.terms import Status, Uuid
 

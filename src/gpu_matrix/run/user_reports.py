@@ -13,9 +13,9 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from gpu_matrix.launch.launcher import Invocation
 from gpu_matrix.plan.cell import Cell, slug
 from gpu_matrix.run import kept_state
-from gpu_matrix.run.launcher import Invocation
 from gpu_matrix.site.variables import SHARED, SPARES_REPORTS
 from gpu_matrix.vocabulary.terms import Environment
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from gpu_matrix.config.loading import Config
+from gpu_matrix.journal.folder import names_written
 from gpu_matrix.journal.store import FILE_NAME
-from gpu_matrix.run.folder import names_written
 
 _NEVER_SOURCE = ("__pycache__", "node_modules")
 _BUILD_FOLDERS = ("build", "dist", "target")

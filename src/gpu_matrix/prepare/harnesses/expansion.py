@@ -7,9 +7,9 @@ from gpu_matrix.config.loading import Config, SessionOrigin
 from gpu_matrix.config.matrix import Suite
 from gpu_matrix.errors import UsageError
 from gpu_matrix.journal.redaction import SECRETS
-from gpu_matrix.run.front_ends import plain_name
-from gpu_matrix.run.harnesses import harness_for
-from gpu_matrix.run.harnesses.sessions import SessionHarness, has_own_environment
+from gpu_matrix.prepare.front_ends import plain_name
+from gpu_matrix.prepare.harnesses import harness_for
+from gpu_matrix.prepare.harnesses.sessions import SessionHarness, has_own_environment
 
 
 def _as_command(suite: Suite) -> Suite:

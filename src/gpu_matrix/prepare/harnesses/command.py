@@ -5,9 +5,9 @@ import re
 import shutil
 from pathlib import Path
 
+from gpu_matrix.launch.launcher import Invocation
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run.harnesses.harness import Harness
-from gpu_matrix.run.launcher import Invocation
+from gpu_matrix.prepare.harnesses.harness import Harness
 from gpu_matrix.vocabulary.terms import Environment
 
 _PYTHON_NAME = re.compile(r"(python|pypy)[0-9.]*t?")

@@ -16,10 +16,10 @@ from pathlib import Path
 
 from gpu_matrix.config.matrix import Suite
 from gpu_matrix.errors import HostError
+from gpu_matrix.launch.cancellation import Cancellation
+from gpu_matrix.launch.process import ProcessTree
 from gpu_matrix.paths import cache_folder, put_first
-from gpu_matrix.run.cancellation import Cancellation
-from gpu_matrix.run.local_sources import fingerprint, installed_from_here
-from gpu_matrix.run.process import ProcessTree
+from gpu_matrix.prepare.local_sources import fingerprint, installed_from_here
 from gpu_matrix.vocabulary.terms import Environment
 
 LOCK_POLL_SECONDS = 0.2

@@ -7,8 +7,8 @@ from pathlib import Path
 from junitparser import Attr, JUnitXml, JUnitXmlError, Skipped, TestCase
 
 from gpu_matrix.journal import events
+from gpu_matrix.launch.selection import Selection
 from gpu_matrix.others.runners import matcher, names_in_junit
-from gpu_matrix.run.selection import Selection
 from gpu_matrix.site.events import LONGEST_MESSAGE
 from gpu_matrix.site.variables import JUNIT
 from gpu_matrix.vocabulary.terms import Environment, TestOutcome

@@ -1,8 +1,8 @@
 """The harness for a suite that is given as pytest's arguments."""
 
+from gpu_matrix.launch.launcher import Invocation
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run.harnesses.harness import Harness
-from gpu_matrix.run.launcher import Invocation
+from gpu_matrix.prepare.harnesses.harness import Harness
 
 
 class PytestHarness(Harness):

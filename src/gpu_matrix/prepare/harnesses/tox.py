@@ -4,12 +4,12 @@ import argparse
 import re
 from dataclasses import dataclass
 
+from gpu_matrix.launch.launcher import Invocation
 from gpu_matrix.paths import SITE, put_first
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run.environments import Installer
-from gpu_matrix.run.front_ends import OWN_NAME, without_factor
-from gpu_matrix.run.harnesses.sessions import SessionHarness, ToolCommand
-from gpu_matrix.run.launcher import Invocation
+from gpu_matrix.prepare.environments import Installer
+from gpu_matrix.prepare.front_ends import OWN_NAME, without_factor
+from gpu_matrix.prepare.harnesses.sessions import SessionHarness, ToolCommand
 from gpu_matrix.site.variables import TOX_STAGE, VARIABLES
 from gpu_matrix.vocabulary.terms import Environment
 

@@ -13,20 +13,20 @@ from pathlib import Path
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.layers.confinement import confine
 from gpu_matrix.hosts.layers.witness import Witness
+from gpu_matrix.hosts.lease import INHERITED, Leases
 from gpu_matrix.journal.events import Event
 from gpu_matrix.journal.observation import Ending, Observation, gather, read_events, read_facts
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import write_error
+from gpu_matrix.launch.private_files import PrivateFiles
+from gpu_matrix.launch.process import ProcessTree
+from gpu_matrix.launch.runners import ctest, googletest, junit
+from gpu_matrix.launch.selection import EVERY_TEST, Selection
+from gpu_matrix.launch.tally import Tally
+from gpu_matrix.launch.unseen_runner import unseen_runner
 from gpu_matrix.others.renderers import pointing_at
 from gpu_matrix.paths import assign
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run.lease import INHERITED, Leases
-from gpu_matrix.run.private_files import PrivateFiles
-from gpu_matrix.run.process import ProcessTree
-from gpu_matrix.run.runners import ctest, googletest, junit
-from gpu_matrix.run.selection import EVERY_TEST, Selection
-from gpu_matrix.run.tally import Tally
-from gpu_matrix.run.unseen_runner import unseen_runner
 from gpu_matrix.site.variables import (
     GTEST_FILTER,
     JUNIT,

@@ -1,12 +1,12 @@
 """One harness for each way of giving a suite."""
 
 from gpu_matrix.config.loading import Config
-from gpu_matrix.run.harnesses.command import CommandHarness
-from gpu_matrix.run.harnesses.harness import Harness
-from gpu_matrix.run.harnesses.nox import NoxHarness
-from gpu_matrix.run.harnesses.pytest import PytestHarness
-from gpu_matrix.run.harnesses.sessions import ToolCommand
-from gpu_matrix.run.harnesses.tox import ToxHarness
+from gpu_matrix.prepare.harnesses.command import CommandHarness
+from gpu_matrix.prepare.harnesses.harness import Harness
+from gpu_matrix.prepare.harnesses.nox import NoxHarness
+from gpu_matrix.prepare.harnesses.pytest import PytestHarness
+from gpu_matrix.prepare.harnesses.sessions import ToolCommand
+from gpu_matrix.prepare.harnesses.tox import ToxHarness
 from gpu_matrix.vocabulary.terms import Environment
 
 

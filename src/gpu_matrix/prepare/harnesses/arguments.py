@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import UsageError
-from gpu_matrix.run.harnesses import harness_for
+from gpu_matrix.prepare.harnesses import harness_for
 
 
 def with_pytest_arguments(config: Config, arguments: Sequence[str]) -> Config:

@@ -13,8 +13,8 @@ from typing import Any
 
 from gpu_matrix.config.matrix import Slurm
 from gpu_matrix.errors import HostError, UsageError
-from gpu_matrix.run.cancellation import Cancellation
-from gpu_matrix.run.process import ProcessTree
+from gpu_matrix.launch.cancellation import Cancellation
+from gpu_matrix.launch.process import ProcessTree
 
 FIRST_POLL_SECONDS = 0.5
 LONGEST_POLL_SECONDS = 15

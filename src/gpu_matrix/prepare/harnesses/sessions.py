@@ -15,8 +15,8 @@ from gpu_matrix.config.loading import Config
 from gpu_matrix.config.matrix import Suite
 from gpu_matrix.errors import HostError, UsageError
 from gpu_matrix.paths import assign
-from gpu_matrix.run.environments import LONGEST_COMPLAINT, Installer
-from gpu_matrix.run.harnesses.harness import Harness
+from gpu_matrix.prepare.environments import LONGEST_COMPLAINT, Installer
+from gpu_matrix.prepare.harnesses.harness import Harness
 from gpu_matrix.vocabulary.terms import Environment
 
 _PYTHON = re.compile(r"python[0-9.]*t?")

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpu_matrix.errors import HostError, UsageError
+from gpu_matrix.launch.launcher import Invocation
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run.environments import Installer
-from gpu_matrix.run.front_ends import OWN_NAME
-from gpu_matrix.run.harnesses.sessions import SessionHarness, ToolCommand
-from gpu_matrix.run.launcher import Invocation
+from gpu_matrix.prepare.environments import Installer
+from gpu_matrix.prepare.front_ends import OWN_NAME
+from gpu_matrix.prepare.harnesses.sessions import SessionHarness, ToolCommand
 
 _RUNS_NO_SESSION = {"-h", "--help", "--version", "-l", "--list", "--list-sessions", "--usage", "--install-only"}
 

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
 from gpu_matrix.config.loading import Config
+from gpu_matrix.launch.launcher import Invocation
 from gpu_matrix.paths import PACKAGE, assign
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.run.environments import Installer, SuiteEnvironment, follow_caller, is_installed_as_tool
-from gpu_matrix.run.launcher import Invocation
+from gpu_matrix.prepare.environments import Installer, SuiteEnvironment, follow_caller, is_installed_as_tool
 from gpu_matrix.vocabulary.terms import Environment
 
 

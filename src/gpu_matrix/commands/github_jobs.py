@@ -7,7 +7,7 @@ from typing import Any
 
 from gpu_matrix.config.container import Container
 from gpu_matrix.config.matrix import Runner
-from gpu_matrix.run.lease import FOLDER_VARIABLE, USUAL_FOLDER
+from gpu_matrix.hosts.lease import FOLDER_VARIABLE, USUAL_FOLDER
 from gpu_matrix.vocabulary.terms import MASK, ORDER
 
 CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"

@@ -18,7 +18,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from gpu_matrix.errors import HostError
-from gpu_matrix.run.lease_queue import Ticket, wanted_ahead_of
+from gpu_matrix.hosts.lease_queue import Ticket, wanted_ahead_of
 from gpu_matrix.vocabulary.terms import Uuid
 
 FOLDER_VARIABLE = "GPU_MATRIX_LEASE_DIR"

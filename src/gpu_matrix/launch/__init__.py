@@ -1,0 +1,1 @@
+"""Starts one command, and observes it."""

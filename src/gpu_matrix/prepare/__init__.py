@@ -1,0 +1,1 @@
+"""Makes a suite's environment, and its command for each cell."""
