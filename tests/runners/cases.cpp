@@ -60,6 +60,16 @@ struct Unready : testing::Test {
 };
 TEST_F(Unready, One) {}
 
+struct Untidy : testing::Test {
+    static void TearDownTestSuite() { FAIL() << "left open"; }
+};
+TEST_F(Untidy, One) {}
+
+struct World : testing::Environment {
+    void TearDown() override { EXPECT_FALSE(getenv("LEAK")) << "leaked"; }
+};
+static auto *const world = testing::AddGlobalTestEnvironment(new World);
+
 struct Sized : testing::TestWithParam<int> {};
 TEST_P(Sized, Runs) { note("Sized"); }
 INSTANTIATE_TEST_SUITE_P(Some, Sized, testing::Values(1, 2));

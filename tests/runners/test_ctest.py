@@ -92,6 +92,14 @@ def test_every_way_to_fail_names_its_test(project):
     assert done.report["unchecked"] == []
 
 
+def test_no_name_hides_an_outcome(project):
+    project.write("CTestTestfile.cmake", 'add_test("a ***Failed" /bin/true)\nsubdirs(one two)')
+    project.write("one/CTestTestfile.cmake", "add_test(smoke /bin/true)")
+    project.write("two/CTestTestfile.cmake", "add_test(smoke /bin/false)")
+    done = project.run_on("pair", *CONTROL, "--", "ctest", "-j3")
+    assert (done.finding["tests"], done.report["unchecked"]) == (["smoke (2)"], [])
+
+
 def test_a_folder_with_no_tests_is_no_pass(project):
     done = project.run_on("pair", *CONTROL, "--", "ctest")
     assert (done.code, [each["reason"] for each in done.report["unchecked"]]) == (3, ["CTest ran no tests"])

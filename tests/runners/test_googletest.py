@@ -60,6 +60,19 @@ def test_each_failure_is_its_own_and_a_skip_is_none(run, flags):
     assert failing["Mixed.ParsesTheMask"]["kind"] != "always-fails"
 
 
+def test_a_failing_test_hides_no_failing_tear_down(run):
+    done = run("Mixed.Fails:Untidy.*", "--strategy", "control", "--follow-ups", "0", env={"LEAK": "1"})
+    messages = " ".join(finding["message"] for finding in done.report["findings"])
+    assert all(said in messages for said in ("100% & more", "left open", "leaked")), done.out
+
+
+def test_under_ctest_a_finding_quotes_the_failure_and_the_whole_name(project, program):
+    project.write("CTestTestfile.cmake", f'add_test(Adds<std::byte> "{program}" --gtest_filter=Mixed.Fails)')
+    done = project.run_on("pair", "--strategy", "control", "--follow-ups", "0", "--", "ctest")
+    assert "Adds<std::byte> fails" in done.finding["message"]
+    assert "100% & more" in done.finding["message"]
+
+
 def test_a_crash_costs_the_later_tests_nothing(project, run):
     done = run("Crash.*:Later.*")
     assert found(done) == {

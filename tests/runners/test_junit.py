@@ -50,6 +50,12 @@ FILES = {
         <testsuite name="two"><testcase name="same" classname="test"><failure/></testcase></testsuite></testsuites>""",
         {"test::alone": "failed", "one::test::same": "passed", "two::test::same": "failed"},
     ),
+    "namesakes": (
+        """<testsuite name="all"><testsuite name="A"><testcase name="t" classname="c"><failure/></testcase></testsuite>
+        <testsuite name="B"><testcase name="t" classname="c"/><testcase name="u"/><testcase name="u"><error/></testcase>
+        </testsuite></testsuite>""",
+        {"all::A::c::t": "failed", "all::B::c::t": "passed", "all::B::u": "passed", "all::B::u (2)": "failed"},
+    ),
     "nested suites": (
         """<testsuites><testsuite name="all"><testsuite name="inner"><testcase name="a" classname="A"/></testsuite>
         </testsuite></testsuites>""",

@@ -68,7 +68,7 @@ def _rest_of(ledger: Ledger, alike: list[Column], owed: list[Row]) -> list[Reque
         tries = sum(column.row(row.test).state == "ran" for column in alike if column.cell.purpose != "whole")
         if tries == 1 and row.gaps and all(gap.is_inherited for gap in row.gaps):
             wanted.add(row.test)
-    has_come_further = any(row.outcome for row in last.rows.values() if row.test != COMMAND)
+    has_come_further = any(row.outcome for test, row in last.rows.items() if test != COMMAND and last.was_given(test))
     is_worth_trying = has_come_further and not last.out_of_time if rests else len(first.rows) > 1
     if not wanted or not is_worth_trying or len(rests) >= ledger.policy.follow_ups:
         return []

@@ -30,7 +30,9 @@ def function_of(test: str) -> str:
 
 def short_name(test: str) -> str:
     """Returns what a sentence calls a test."""
-    return function_of(test.partition("::")[2] or test)
+    file, _, name = test.partition("::")
+    is_in_a_type = "<" in file  # as in Image.Clears<std::byte>
+    return function_of(name if name and not is_in_a_type else test)
 
 
 def names_in_junit(test: str) -> set[str]:

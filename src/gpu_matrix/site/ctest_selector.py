@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from .events import record_selected, record_session
 from .notes import REPORT_PATTERN, note
-from .selection import Selection
+from .selection import Selection, told_apart
 from .variables import CTEST, EVENTS, IN_TEST_RUN
 
 RUNNER = "CTest"
@@ -114,10 +114,12 @@ def _for_this_cell(path: str, arguments: list[str], env: dict[str, str]) -> list
     selection = Selection.of_this_cell()
     tests = _list_tests(path, arguments, env)
     names = [test["name"] for test in tests]
-    wanted = _with_what_they_need(_chosen(selection, set(names)), tests)
+    ids = dict(zip_longest(told_apart(names), names))
+    wanted = _with_what_they_need({ids[test] for test in _chosen(selection, set(ids))}, tests)
     if _has(arguments, _OVERRIDES_NUMBERS):
         wanted = set(names)
-    record_selected([name for name in names if name in wanted], len(set(names) - wanted), selection.found)
+    selected = [test for test, name in ids.items() if name in wanted]
+    record_selected(selected, len(ids) - len(selected), selection.found)
     if names and not wanted:
         raise SystemExit(0)
 

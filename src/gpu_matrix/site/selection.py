@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from .variables import SELECTION
@@ -17,6 +18,16 @@ def _plainly(name: str) -> str:
     """Returns a name with its path spelled as an id spells it."""
     path, separator, rest = name.partition("::")
     return (os.path.relpath(path) if path else path) + separator + rest
+
+
+def told_apart(names: Iterable[str]) -> list[str]:
+    """Returns an id for each test. The second with a name is "NAME (2)", so that neither hides the other's outcome."""
+    counts: Counter[str] = Counter()
+    ids = []
+    for name in names:
+        counts[name] += 1
+        ids.append(name if counts[name] == 1 else f"{name} ({counts[name]})")
+    return ids
 
 
 class Selection:

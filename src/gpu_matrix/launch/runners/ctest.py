@@ -1,5 +1,6 @@
 """Reads CTest's log, as native/witness/ctest.c passed it on. site/ctest_selector.py has announced the tests."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,37 +8,54 @@ from dataclasses import dataclass
 from gpu_matrix.journal import events
 from gpu_matrix.site.ctest_selector import RUNNER
 from gpu_matrix.site.events import LONGEST_MESSAGE
+from gpu_matrix.site.selection import told_apart
 from gpu_matrix.vocabulary.terms import TestOutcome
 
 _START = re.compile(r" *Start +(\d+): .*\n")
 _HEADING = re.compile(r" *(?:\d+/\d+)? *(?:Test|MemCheck) +#(\d+): ")
 _RESULT = re.compile(r"(?:   (Passed)|\*\*\*((?:(?!\*\*\*).)*?)) *(\d+\.\d+) sec\n", re.DOTALL)
 _SUMMARY = re.compile(r"\n?\d+% tests passed")
+_GOOGLETEST_FAILURE = re.compile(r": Failure\n(.+?)\n(?:\x1b\[[\d;]*m)?\[  FAILED  \]", re.DOTALL)
 _SKIPS = ("Skipped", "Not Run (Disabled)")
+
+
+@dataclass
+class _Start:
+    """The start of the test with this number."""
+
+    number: int
 
 
 @dataclass
 class _Run:
     """One run of a test."""
 
-    test: str
+    name: str
+    number: int
     text: str = ""
     """Its line of the log, and then its output if it failed."""
     is_last: bool = True
     """Under --repeat, CTest goes by the last."""
 
 
-def _ending(run: _Run, pid: int) -> Iterator[events.Event]:
+def _message_in(output: str) -> str:
+    """GoogleTest's output starts with a banner, and says what failed only further down."""
+    if failure := _GOOGLETEST_FAILURE.search(output):
+        return " ".join(failure[1].split())[:LONGEST_MESSAGE]
+    return output.strip()[-LONGEST_MESSAGE:]
+
+
+def _ending(run: _Run, test: str, pid: int) -> Iterator[events.Event]:
     result = _RESULT.search(run.text)
     if not result:
         return
     status = " ".join((result[1] or result[2]).split())
     outcome: TestOutcome = "passed" if result[1] else "skipped" if status.startswith(_SKIPS) else "failed"
-    output = run.text[result.end() :].strip()[-LONGEST_MESSAGE:]
+    output = _message_in(run.text[result.end() :])
     if run.is_last:
         message = None if outcome == "passed" else output if output and status == "Failed" else status
-        yield events.TestPhaseEnded(pid=pid, test=run.test, outcome=outcome, message=message)
-    yield events.TestFinished(pid=pid, test=run.test, seconds=float(result[3]))
+        yield events.TestPhaseEnded(pid=pid, test=test, outcome=outcome, message=message)
+    yield events.TestFinished(pid=pid, test=test, seconds=float(result[3]))
 
 
 class _Log:
@@ -47,17 +65,23 @@ class _Log:
         self._runs: dict[str, _Run] = {}
         self._ending: _Run | None = None
 
-    def take(self, piece: events.RunnerText) -> events.Event | _Run | None:
+    @functools.cached_property
+    def ids(self) -> dict[int, str]:
+        """By number, once the whole log is read. Tests in different folders may share a name, and then run together."""
+        runs = sorted(self._runs.values(), key=lambda run: run.number)
+        return dict(zip((run.number for run in runs), told_apart(run.name for run in runs), strict=True))
+
+    def take(self, piece: events.RunnerText) -> events.Event | _Start | _Run | None:
         """Returns the event that a piece stands for, or the run whose result begins with it."""
         heading = _HEADING.match(piece.text)
         if piece.test and (start := _START.fullmatch(piece.text)):
             if earlier := self._runs.get(start[1]):
                 earlier.is_last = False
-            self._runs[start[1]] = _Run(piece.test)
+            self._runs[start[1]] = _Run(piece.test, int(start[1]))
             self._ending = None
-            return events.TestStarted(pid=piece.pid, test=piece.test)
+            return _Start(int(start[1]))
         if heading and (run := self._runs.get(heading[1])) and not run.text:
-            run.text = piece.text
+            run.text = piece.text.replace(f": {run.name} ", ": ", 1)  # a name may look like a result
             self._ending = run
             return run
         if _SUMMARY.match(piece.text):
@@ -71,14 +95,16 @@ class _Log:
 def read_logs(seen: Sequence[events.Event]) -> Iterator[events.Event]:
     """Yields the events, with those that CTest's text stands for in its place."""
     logs = {each.pid: _Log() for each in seen if isinstance(each, events.TestRunStart) and each.runner == RUNNER}
-    steps: list[tuple[int, events.Event | _Run | None]] = []
+    steps: list[tuple[int, events.Event | _Start | _Run | None]] = []
     for event in seen:
         if isinstance(event, events.RunnerText) and event.pid in logs:
             steps.append((event.pid, logs[event.pid].take(event)))
         else:
             steps.append((event.pid, event))
     for pid, step in steps:
-        if isinstance(step, _Run):
-            yield from _ending(step, pid)
+        if isinstance(step, _Start):
+            yield events.TestStarted(pid=pid, test=logs[pid].ids[step.number])
+        elif isinstance(step, _Run):
+            yield from _ending(step, logs[pid].ids[step.number], pid)
         elif step:
             yield step

@@ -44,23 +44,29 @@ class _Stream:
         self._suite_scope = ""
         self._messages: dict[str | None, str] = {}
         """The first of each test in the suite, and of the suite's own set-up."""
-        self._not_passed: list[events.TestPhaseEnded] = []
+        self._endings: list[events.TestPhaseEnded] = []
+        """Those of the suite's tests."""
+        self._message_outside_suites: str | None = None
 
     def _end_test(self, line: events.RunnerText, *, has_passed: bool) -> Iterator[events.Event]:
         ended = events.TestPhaseEnded(pid=line.pid, test=line.test, outcome="passed")
         if not has_passed:
             ended.outcome = "skipped" if self._printed.get(line.test or "") == b"SKIPPED" else "failed"
             ended.message = self._messages.get(line.test) or "no reason was given"
-            self._not_passed.append(ended)
+        self._endings.append(ended)
         yield ended
         took = _MILLISECONDS.search(line.text)
         seconds = int(took[1]) / 1000 if took else 0
         yield events.TestFinished(pid=line.pid, test=line.test, fixtures=(self._suite_scope,), seconds=seconds)
 
     def _end_suite(self, *, has_passed: bool) -> None:
-        """Settles the outcomes that were not printed, as under --gtest_brief, by changing events already yielded."""
-        names_failures = any(self._printed.get(each.test or "") == b"FAILED " for each in self._not_passed)
-        for ended in self._not_passed:
+        """Changes events already yielded: outcomes may go unprinted, as under --gtest_brief, or fail with the suite."""
+        not_passed = [ended for ended in self._endings if ended.outcome != "passed"]
+        names_failures = any(self._printed.get(each.test or "") == b"FAILED " for each in not_passed)
+        for ended in self._endings:
+            if ended.outcome == "passed" and not has_passed and None in self._messages:  # as when its tear-down fails
+                ended.outcome, ended.message = "failed", self._messages[None]
+        for ended in not_passed:
             if has_passed or (names_failures and ended.test not in self._printed):
                 ended.outcome = "skipped"
             elif not names_failures and None in self._messages:  # its set-up failed, and its tests were skipped
@@ -80,16 +86,22 @@ class _Stream:
                 lists_its_tests=False,
             )
         elif step == "TestCaseStart":
-            self._suite_scope, self._messages, self._not_passed = line.scope or "", {}, []
+            self._suite_scope, self._messages, self._endings = line.scope or "", {}, []
         elif step == "TestStart":
             yield events.TestStarted(pid=line.pid, test=line.test)
         elif step == "TestPartResult" and not members.get("message", "").startswith("Succeeded"):
-            self._messages.setdefault(line.test or None, " ".join(unquote(members.get("message", "")).split()))
+            message = " ".join(unquote(members.get("message", "")).split())
+            if line.test or line.scope:
+                self._messages.setdefault(line.test or None, message)
+            else:
+                self._message_outside_suites = self._message_outside_suites or message
         elif step == "TestEnd":
             yield from self._end_test(line, has_passed=has_passed)
         elif step == "TestCaseEnd":
             self._end_suite(has_passed=has_passed)
         elif step == "TestProgramEnd":
+            if self._endings and self._message_outside_suites and not has_passed:  # a global environment has failed
+                yield events.TestPhaseEnded(pid=line.pid, outcome="failed", message=self._message_outside_suites)
             yield events.TestRunEnd(pid=line.pid, code=int(not has_passed))
 
 

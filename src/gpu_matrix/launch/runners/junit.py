@@ -1,15 +1,16 @@
 """Reads the JUnit XML in which any other runner gives its tests, once its command has ended."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from junitparser import Attr, JUnitXml, JUnitXmlError, Skipped, TestCase
+from junitparser import Attr, JUnitXml, JUnitXmlError, Skipped, TestCase, TestSuite
 
 from gpu_matrix.journal import events
 from gpu_matrix.launch.selection import Selection
 from gpu_matrix.others.runners import matcher, names_in_junit
 from gpu_matrix.site.events import LONGEST_MESSAGE
+from gpu_matrix.site.selection import told_apart
 from gpu_matrix.site.variables import JUNIT
 from gpu_matrix.vocabulary.terms import Environment, TestOutcome
 
@@ -32,15 +33,16 @@ def is_named_in(command: Sequence[str], env: Environment) -> bool:
     return any(JUNIT in word for word in command) or any(PLACEHOLDER in text for text in (*command, *env.values()))
 
 
-def _with_ids(cases: list[tuple[str, TestCase]]) -> Iterator[tuple[str, TestCase]]:
-    """Takes each case with its suite's name, which joins the id where the class does not tell the case apart."""
-    suites_with: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for suite, case in cases:
-        suites_with[case.classname, case.name].add(suite)
-    for suite, case in cases:
-        needs_its_suite = not case.classname or len(suites_with[case.classname, case.name]) > 1
-        parts = [suite, case.classname, case.name] if needs_its_suite else [case.classname, case.name]
-        yield "::".join(dict.fromkeys(filter(None, parts))) or "unnamed", case
+def _cases_under(parent: JUnitXml | TestSuite, *suites: str) -> Iterator[tuple[tuple[str, ...], TestCase]]:
+    """Yields each case with the names of the suites around it. Node.js leaves some in no suite."""
+    for suite in parent.iterchildren(TestSuite):  # type: ignore[no-untyped-call]
+        yield from _cases_under(suite, *suites, suite.name)
+    for case in parent.iterchildren(TestCase):  # type: ignore[no-untyped-call]
+        yield suites, case
+
+
+def _joined(*parts: str) -> str:
+    return "::".join(dict.fromkeys(filter(None, parts))) or "unnamed"
 
 
 def _cases_in(file: Path) -> list[tuple[str, TestCase]]:
@@ -50,15 +52,18 @@ def _cases_in(file: Path) -> list[tuple[str, TestCase]]:
     if file.stat().st_size > MOST_MEGABYTES << 20:
         raise _UnreadableError(f"is larger than {MOST_MEGABYTES} MB")
     try:
-        report = JUnitXml.fromfile(str(file))
-        cases = [(suite.name, case) for suite in report for case in suite]
-        # Node.js leaves some in no suite.
-        cases += [("", case) for case in report.iterchildren(TestCase)]  # type: ignore[no-untyped-call]
+        cases = list(_cases_under(JUnitXml.fromfile(str(file))))
     except JUnitXmlError:
         raise _UnreadableError("does not start with <testsuites> or <testsuite>") from None
     except (SyntaxError, ValueError, LookupError, RecursionError, OSError) as error:
         raise _UnreadableError(f"is cut off or is not XML ({str(error).replace(str(file), 'it')})") from None
-    return list(_with_ids(cases))
+    namesakes = Counter((case.classname, case.name) for _, case in cases)
+    names = []
+    for suites, case in cases:
+        is_class_enough = case.classname and namesakes[case.classname, case.name] == 1
+        groups = () if is_class_enough else suites
+        names.append(_joined(*groups, case.classname, case.name))
+    return [(test, case) for test, (_, case) in zip(told_apart(names), cases, strict=True)]
 
 
 def _is_disabled(case: TestCase) -> bool:
@@ -93,7 +98,7 @@ def read_report(file: Path, seen: Sequence[events.Event], selection: Selection) 
         cases = [(test, case) for test, case in cases if case.name not in followed and not _is_disabled(case)]
         if not cases:
             return
-    tests = tuple(dict.fromkeys(test for test, _ in cases))
+    tests = tuple(test for test, _ in cases)
     found = tuple(name for name in selection.only if any(map(matcher(name).search, tests)))
     yield events.TestRunStart(runner="the command", can_select=False)
     yield events.TestsSelected(tests=tests, found=found)
