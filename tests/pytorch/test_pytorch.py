@@ -80,7 +80,11 @@ def test_faults_beside_pytorch_are_flagged(project):
     assert done.kinds[0] == "graphics-on-hidden-gpu"
     assert done.report["findings"][0]["where"].startswith("kit.py:")
     flagged = {test.partition("::")[2] for each in done.report["findings"] for test in each["tests"]}
-    assert flagged == {"test_renders_on_the_first_egl_device", "test_renders_where_it_does_not_compute"}
+    assert flagged == {
+        "test_renders_on_the_first_egl_device",
+        "test_renders_where_it_does_not_compute",
+        "test_renders_where_it_does_not_make_a_tensor",
+    }
 
 
 def test_what_cannot_run_is_unchecked_and_costs_no_other_test(project):

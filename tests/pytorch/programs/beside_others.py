@@ -19,3 +19,8 @@ def test_renders_on_the_first_egl_device():
 def test_renders_where_it_does_not_compute():
     torch.ones(2, device="cuda:1").sum()
     kit.render(kit.egl_index(0))
+
+
+def test_renders_where_it_does_not_make_a_tensor():
+    torch.tril_indices(2, 2, device="cuda:1")
+    kit.render(kit.egl_index(0))

@@ -237,6 +237,19 @@ def test_a_convolution_as_a_traced_model_calls_it():
     assert_same(torch._convolution(image.to(GPU), weight.to(GPU), *options), F.conv2d(image, weight))
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this release has no TorchScript")
+def test_a_traced_convolution_follows_its_input():
+    layer, image = torch.nn.Conv2d(2, 3, 3), torch.randn(1, 2, 4, 4)
+    expected = layer(image)
+    traced = torch.jit.trace(layer.to(GPU), torch.zeros_like(image, device=GPU))
+    assert_same(traced(image.to(GPU)), expected)
+
+
+def test_a_gpus_generator_does_not_serve_the_cpu():
+    with pytest.raises(RuntimeError, match="Expected a 'cpu' device type for generator"):
+        torch.randperm(4, generator=torch.Generator(GPU))
+
+
 def test_threads():
     squares = [torch.randn(16, 16) for _ in range(16)]
     with ThreadPoolExecutor(4) as pool:

@@ -117,6 +117,8 @@ class Kernel:
         else:
             device = common_device(self._name, given, self._written)
 
+        if device.type == "cpu" and given.get("generator") is not None:  # which is what brought the call here
+            raise RuntimeError("Expected a 'cpu' device type for generator but found 'cuda'")
         self._restore_tensors(lowered)
         if device in call.devices:
             show_the_witness(call.devices[device], call.devices[device])

@@ -78,6 +78,7 @@ def copy_to_gpu(tensor: Tensor, device: torch.device) -> Tensor:
     if not is_plain(tensor):
         return tensor.to(device)
     copy = torch.empty_like(tensor, device=device)
+    show_the_witness(copy, copy)
     _alias(copy).copy_(tensor)
     return copy
 

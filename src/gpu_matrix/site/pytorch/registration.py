@@ -35,7 +35,7 @@ _LAUNCH_NOTHING = {
 }
 """These kernels are kept, as are those of views."""
 
-_LAUNCH_BY_THEMSELVES = ["convolution", "_convolution", "convolution_backward", "ldexp.Tensor", "ldexp_", "ldexp.out"]
+_LAUNCH_BY_THEMSELVES = ["_convolution", "convolution_backward", "ldexp.Tensor", "ldexp_", "ldexp.out"]
 """These have one kernel for all devices, which launches without calling on another operator."""
 
 _SUBSTITUTES = {**gpu_only.SUBSTITUTES, **attention.SUBSTITUTES}
