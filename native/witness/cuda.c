@@ -2,6 +2,7 @@
 #include "cuda.h"
 
 #include "decoy_library.h"
+#include "ownership.h"
 #include "python.h"
 #include "text.h"
 #include "touch.h"
@@ -52,6 +53,7 @@ void record_cuda_context(const Call *call, int ordinal, const unsigned char uuid
     if (!event_begin(&event, "cuda")) return;
     event_uuid(&event, uuid);
     event_number(&event, "ordinal", ordinal);
+    event_flag(&event, "in_python_thread", is_python() && is_thread_of_python());
     finish_with_stack(&event, call);
 }
 
@@ -60,9 +62,22 @@ static void on_context(Call *call) {
     const ContextCall *context_call = call->hook->data;
     int ordinal = (int)call->arguments[context_call->device_argument];
     if (!succeeds(call)) return;
+    note_handle(*(const Word *)call->arguments[0], ordinal);
     int (*get_uuid)(unsigned char *, int) = address_in(call->hook->library, "cuDeviceGetUuid");
     unsigned char uuid[UUID_BYTES];
     if (get_uuid && get_uuid(uuid, ordinal) == 0) record_cuda_context(call, ordinal, uuid);
+}
+
+static void on_release(Call *call) {
+    if (!has_decoys() && succeeds(call)) note_release((int)call->arguments[0], false);
+}
+
+static void on_reset(Call *call) {
+    if (!has_decoys() && succeeds(call)) note_release((int)call->arguments[0], true);
+}
+
+static void on_destruction(Call *call) {
+    if (!has_decoys() && succeeds(call)) note_release(owner_of_handle(call->arguments[0]), false);
 }
 
 const char *cuda_entry_point(const char *name, int version) {
@@ -83,6 +98,9 @@ static void on_look_up(Call *call) {
 static void *with_events(const Binding *binding) {
     if (equal(binding->name, "cuInit")) return intercept_binding(binding, on_init);
     if (starts_with(binding->name, "cuGetProcAddress")) return intercept_binding(binding, on_look_up);
+    if (starts_with(binding->name, "cuDevicePrimaryCtxRelease")) return intercept_binding(binding, on_release);
+    if (starts_with(binding->name, "cuDevicePrimaryCtxReset")) return intercept_binding(binding, on_reset);
+    if (starts_with(binding->name, "cuCtxDestroy")) return intercept_binding(binding, on_destruction);
     for (size_t n = 0; n < COUNT(context_calls); n++)
         if (equal(binding->name, context_calls[n].name))
             return intercept((Hook){binding->real, on_context, &context_calls[n], binding->to});

@@ -7,6 +7,7 @@
 #include "ownership.h"
 #include "profilers.h"
 #include "text.h"
+#include "work.h"
 
 enum { NO_ROW = -1, VERSIONS_IN_MAJOR = 1000 };
 
@@ -54,7 +55,8 @@ static void *hand_over_looked_up(Function function) {
 static void do_nothing(UNUSED Call *call) {}
 
 static Handler load_decoys(void) {
-    static const WitnessServices services = {hand_over_looked_up, make_call, record_cuda_context, take_answers_from};
+    static const WitnessServices services = {hand_over_looked_up, make_call, record_cuda_context, note_release,
+                                             take_answers_from};
     Library library = load_decoy_library();
     Handler (*connect)(const WitnessServices *) = library ? address_in(library, "gpu_matrix_decoy_connect") : NULL;
     if (connect) return connect(&services);

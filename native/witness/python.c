@@ -156,7 +156,7 @@ static bool is_foreign_function_interface(const void *code) {
 }
 
 /* PyGILState_Ensure knows only the main interpreter. */
-static bool is_thread_of_python(void) {
+bool is_thread_of_python(void) {
     return has_thread_functions && threads.own_state() && threads.newest_interpreter() == threads.main_interpreter();
 }
 

@@ -12,6 +12,7 @@ void notice_python(Library);
 void forget_python(Library);
 
 bool is_python(void);
+bool is_thread_of_python(void);
 bool is_interpreter(Library);
 
 /* For a call that lists /dev: returns whether Python made it, for code that will look for NVIDIA's nodes. */

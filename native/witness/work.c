@@ -21,7 +21,8 @@ typedef struct {
 } WorkCall;
 
 static unsigned char uuids[MOST_ORDINALS][UUID_BYTES];
-static Ordinals with_context;
+static Ordinals with_context;     /* now or earlier */
+static int users[MOST_ORDINALS];  /* its contexts that were made or retained, and not given up */
 static Ordinals noted[READS + 1]; /* in the running test, since the latest new context */
 
 static Ordinals contexts(void) { return __atomic_load_n(&with_context, __ATOMIC_ACQUIRE); }
@@ -36,10 +37,25 @@ void forget_work(void) {
 }
 
 void note_context(int ordinal, const unsigned char uuid[UUID_BYTES]) {
-    if (ordinal < 0 || ordinal >= MOST_ORDINALS || has_context(ordinal)) return;
+    if (ordinal < 0 || ordinal >= MOST_ORDINALS || __atomic_fetch_add(&users[ordinal], 1, __ATOMIC_SEQ_CST)) return;
     __builtin_memcpy(uuids[ordinal], uuid, UUID_BYTES);
     __atomic_fetch_or(&with_context, (Ordinals)1 << ordinal, __ATOMIC_RELEASE);
     forget_work();
+}
+
+void note_release(int ordinal, bool is_reset) {
+    if (!has_context(ordinal)) return;
+    if (!is_reset && __atomic_sub_fetch(&users[ordinal], 1, __ATOMIC_SEQ_CST) > 0) return;
+    __atomic_store_n(&users[ordinal], 0, __ATOMIC_SEQ_CST);
+    forget_work();
+}
+
+static Ordinals closed_contexts(void) {
+    Ordinals closed = 0;
+    for (int ordinal = 0; ordinal < MOST_ORDINALS; ordinal++)
+        if (has_context(ordinal) && !__atomic_load_n(&users[ordinal], __ATOMIC_SEQ_CST))
+            closed |= (Ordinals)1 << ordinal;
+    return closed;
 }
 
 static Library driver_of(const Call *call) { return call->hook->library; }
@@ -55,6 +71,7 @@ static void note_work(const Call *call, int ordinal, Action action) {
     event_number(&event, "ordinal", ordinal);
     event_flag(&event, "only_reads", action == READS || !is_device_certain(call));
     event_flag(&event, "has_other_context", has_several_contexts());
+    event_number(&event, "closed", (long)closed_contexts());
     finish_with_stack(&event, call);
 }
 
@@ -174,6 +191,18 @@ static void on_copy(Call *call) {
     if (source != NONE) note_work(call, owner_of_memory(driver_of(call), call->arguments[source]), READS);
 }
 
+static void note_rows(const Call *call, CUmemorytype type, CUdeviceptr address, Action action) {
+    if (type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED)
+        note_work(call, owner_of_memory(driver_of(call), address), action);
+}
+
+static void on_copy_of_rows(Call *call) {
+    const CUDA_MEMCPY2D *rows = (const CUDA_MEMCPY2D *)call->arguments[0];
+    if (!rows) return;
+    note_rows(call, rows->dstMemoryType, rows->dstDevice, WORKS);
+    note_rows(call, rows->srcMemoryType, rows->srcDevice, READS);
+}
+
 static void on_creation(Call *call) {
     if ((int)make_call(call) == CUDA_SUCCESS) note_handle(*(const Word *)call->arguments[0], device_in_use(call));
 }
@@ -234,6 +263,11 @@ static const WorkCall work_calls[] = {
     {"cuMemsetD8", on_copy, NONE},
     {"cuMemsetD16", on_copy, NONE},
     {"cuMemsetD32", on_copy, NONE},
+    {"cuMemsetD2D8", on_copy, NONE},
+    {"cuMemsetD2D16", on_copy, NONE},
+    {"cuMemsetD2D32", on_copy, NONE},
+    {"cuMemcpy2D", on_copy_of_rows, NONE},
+    {"cuMemcpy2DUnaligned", on_copy_of_rows, NONE},
 
     {"cuStreamCreate", on_creation, NONE},
     {"cuStreamCreateWithPriority", on_creation, NONE},
@@ -255,7 +289,7 @@ static const char *without(const char *text, const char *prefix) {
 static bool is_form_of(const char *name, const WorkCall *row) {
     const char *ending = after_prefix(name, row->name);
     if (!ending) return false;
-    if (row->handler == on_copy) ending = without(ending, "Async");
+    if (row->handler == on_copy || row->handler == on_copy_of_rows) ending = without(ending, "Async");
     return !*without(without(without(ending, "_v2"), "_ptsz"), "_ptds");
 }
 

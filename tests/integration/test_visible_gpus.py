@@ -96,6 +96,9 @@ def test_the_fixture_gives_a_test_a_cell_with_several_gpus_and_holds_it_to_its_o
         def test_only_reads_another(gpu_ordinal):
             kit.check(runtime.cudaMemcpy(work(gpu_ordinal), kept, 64, 4))
 
+        def test_copies_rows_to_another(gpu_ordinal):
+            kit.check(runtime.cudaMemcpy2D(kept, 8, work(gpu_ordinal), 8, 8, 2, 4))
+
         def test_has_a_fixture_that_ignores(model):
             pass
 
@@ -103,7 +106,8 @@ def test_the_fixture_gives_a_test_a_cell_with_several_gpus_and_holds_it_to_its_o
     """
     project.tests(code, "simulated:pair", follow_ups=0)
     done = project.run()
-    assert kinds_by_test(done) == dict.fromkeys(["test_ignores", "test_has_a_fixture_that_ignores"], "ordinal-ignored")
+    faulty = ["test_ignores", "test_copies_rows_to_another", "test_has_a_fixture_that_ignores"]
+    assert kinds_by_test(done) == dict.fromkeys(faulty, "ordinal-ignored")
     assert "given ordinal 1, and computed on ordinal 0" in done.finding["message"]
 
 
@@ -147,10 +151,29 @@ def test_a_default_device_that_lands_on_hidden_gpus_stays_one_finding(project):
         pytest.param("work(rank); runtime.cudaSetDevice(0)", True, id="a switch back"),
         pytest.param("work(rank); made(runtime.cudaMalloc, 4)", False, id="neither"),
         pytest.param("shared = work(0); runtime.cudaMemcpy(work(rank), shared, 64, 4)", False, id="shared data"),
+        pytest.param("made(runtime.cudaMalloc, 4); runtime.cudaDeviceReset(); work(rank)", False, id="reset"),
+        pytest.param("survey(); work(rank)", False, id="destroyed and released"),
+        pytest.param("work(rank); runtime.cudaSetDevice(0); runtime.cudaDeviceReset()", True, id="reset at the end"),
+        pytest.param("work(rank); threading.Thread(target=runtime.cudaFree, args=[0]).start()", True, id="a thread"),
     ],
 )
 def test_an_unused_context_on_another_ranks_gpu_is_a_finding(project, code, is_stray):
-    project.program(f"from helpers import *\nrank = start_ranks(0, 1)\n{code}", **ONE_CELL)
+    program = f"""
+        import threading
+        from ctypes import CDLL
+        from helpers import *
+
+        def survey():
+            driver = CDLL("libcuda.so.1")
+            driver.cuInit(0)
+            driver.cuCtxDestroy_v2(made(driver.cuCtxCreate_v2, 0, 0))
+            made(driver.cuDevicePrimaryCtxRetain, 0)
+            driver.cuDevicePrimaryCtxRelease_v2(0)
+
+        rank = start_ranks(0, 1)
+        {code}
+    """
+    project.program(program, **ONE_CELL)
     done = project.run()
     assert done.kinds == (["stray-cuda-context"] if is_stray else [])
     assert done.report["notes"] == []

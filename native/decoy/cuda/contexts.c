@@ -28,8 +28,9 @@ void retain_primary(Request *request) {
 
 /* One release too many must not take away another ordinal's context. */
 void release_primary(Request *request) {
-    if (request->ordinal == NO_ORDINAL || remove_user(request->ordinal)) return;
-    if (is_any_in_use()) answer(request, CUDA_ERROR_INVALID_CONTEXT);
+    if (request->ordinal == NO_ORDINAL) return;
+    if (remove_user(request->ordinal)) witness->note_release(request->ordinal, false);
+    else if (is_any_in_use()) answer(request, CUDA_ERROR_INVALID_CONTEXT);
 }
 
 /* While another ordinal needs the context, the memory of the one that is reset stays allocated. */
@@ -38,6 +39,7 @@ void reset_primary(Request *request) {
     if (is_another_in_use(request->ordinal)) answer(request, CUDA_SUCCESS);
     else if (!succeeds(request)) return;
     remove_all_users(request->ordinal);
+    witness->note_release(request->ordinal, true);
 }
 
 void get_primary_state(Request *request) {
@@ -76,7 +78,9 @@ static void *true_current_context(void) {
 /* Destroying the current context pops it (documented). */
 void destroy_context(Request *request) {
     bool is_current = pointer_at(request, 0) == true_current_context();
-    if (succeeds(request) && is_current) pop_ordinal();
+    if (!succeeds(request)) return;
+    witness->note_release(request->ordinal, false);
+    if (is_current) pop_ordinal();
 }
 
 /* Setting no context is a pop (documented). */

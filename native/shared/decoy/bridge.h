@@ -42,6 +42,7 @@ typedef struct {
     void *(*hand_over)(Function);
     Word (*make_call)(Call *);
     void (*record_context)(const Call *, int ordinal, const unsigned char uuid[UUID_BYTES]);
+    void (*note_release)(int ordinal, bool is_reset);
     void (*take_answers_from)(const DecoyAnswers *);
 } WitnessServices;
 

@@ -55,6 +55,7 @@ class CudaContext(ProcessEvent):
     event: Literal["cuda"] = "cuda"
     uuid: Uuid
     ordinal: CudaOrdinal
+    in_python_thread: bool = False
 
 
 @dataclass(slots=True, kw_only=True)
@@ -67,6 +68,8 @@ class CudaWork(ProcessEvent):
     only_reads: bool = False
     """It only copied from that GPU or shared its memory, or the decoys cannot tell which GPU the caller chose."""
     has_other_context: bool = False
+    closed: int = 0
+    """Has a bit for each ordinal whose contexts the process had destroyed, released or reset by then."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -55,6 +55,8 @@ class Use:
     """The native function that has the site."""
     is_native: bool = False
     """Native code of the project's own made the call."""
+    in_python_thread: bool = False
+    """Python made this CUDA context, though the line may be unknown."""
     scope: str | None = None
     """The shared fixture or the import that made it."""
     call: str | None = None

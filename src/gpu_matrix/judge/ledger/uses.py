@@ -63,7 +63,7 @@ class _Reader:
             self._column.calls.append(use)
             return
         if isinstance(event, events.CudaContext):
-            use.ordinal = event.ordinal
+            use.ordinal, use.in_python_thread = event.ordinal, event.in_python_thread
         elif isinstance(event, events.NvmlCall):
             use.library, use.refused = origin.package, event.result != 0
             use.call = event.call if event.field is None else nvml_field_call(event.field)

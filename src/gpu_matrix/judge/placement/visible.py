@@ -53,18 +53,25 @@ def _mark_ignored_ordinals(ledger: Ledger, uses: list[Use]) -> None:
         _mark_ignored_ordinal(column, its_uses, lines_with_a_rule)
 
 
+def _kept_contexts(process: Process) -> list[Use]:
+    """Returns those that were still open at the process's last work. Closing one only at the end frees nothing."""
+    work = [use.event for use in process.calls if isinstance(use.event, CudaWork)]
+    closed = work[-1].closed if work else 0
+    return [use for use in process.uses if use.ordinal is not None and not closed & (1 << use.ordinal)]
+
+
 def idle_contexts(process: Process) -> Iterator[Use]:
     """Yields the contexts on GPUs that a process never used, though it worked on another."""
     used = {use.uuid for use in process.calls}
     if used:
-        yield from (use for use in process.uses if use.api == "cuda" and use.uuid not in used)
+        yield from (use for use in _kept_contexts(process) if use.uuid not in used)
 
 
 def left_behind(process: Process) -> Iterator[Use]:
     """Yields a context if its test has one other, and the process did not use this one once it had both."""
     came_back = {use.uuid for use in process.calls if isinstance(use.event, CudaWork) and use.event.has_other_context}
-    for use in process.uses:
-        if use.api == "cuda" and len(process.own_contexts(use)) == 2 and use.uuid not in came_back:
+    for use in _kept_contexts(process):
+        if len(process.own_contexts(use)) == 2 and use.uuid not in came_back:
             yield use
 
 
@@ -74,7 +81,7 @@ def _has_a_line(use: Use) -> bool:
 
 def _came_from_a_librarys_thread(use: Use, process: Process) -> bool:
     """Such a context has no line, where the process's others do. The workers of PyTorch's gloo backend make one."""
-    return not _has_a_line(use) and any(map(_has_a_line, process.uses))
+    return not _has_a_line(use) and not use.in_python_thread and any(map(_has_a_line, process.uses))
 
 
 def _mark_strays(column: Column) -> None:
