@@ -105,20 +105,19 @@ def test_a_run_of_the_first_release_is_refused_clearly_and_kept(project):
 
 
 def test_a_refused_resume_leaves_nothing_green_and_loses_no_result(project):
-    program = "print('x', file=open('ran', 'a'))"
-    project.program(program, masks=["0"])
+    project.program("print('x', file=open('ran', 'a'))", masks=["0"])
     assert is_green(project.run())
     on_another_host = project.run("--resume", "--host", "simulated:pair")
     assert "the host has changed" in on_another_host.err
     assert not is_green(on_another_host)
 
-    project.program(program, masks=["0"], env={"A": "1"})
-    done = project.run("--resume")
+    suite = {"command": ["python", "program.py"], "masks": ["0"], "env": {"A": "1"}}
+    project.write("other.yaml", json.dumps({"host": "simulated:b300x8", "suites": {"s": suite}}))
+    done = project.run("--resume", "-c", "other.yaml")
     assert done.code == 2
     assert "the config has changed" in done.report["problems"][0]
     assert project.call("merge", "gpu-matrix-report", "--out", "merged").code == 3
 
-    project.program(program, masks=["0"])
     assert is_green(project.run("--resume"))
     assert ran(project) == ["x"]
 

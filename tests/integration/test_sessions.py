@@ -164,8 +164,8 @@ def test_the_tox_factor_runs_the_environments_own_section_under_the_matrix(proje
 
 @pytest.mark.exhaustive
 def test_cells_that_run_a_part_of_the_suite_leave_the_controls_coverage_alone(project):
-    project.write("test_it.py", "import kit\ndef test_gpu():\n    kit.compute(0)\ndef test_idle():\n    pass")
+    project.write("test_it.py", "import kit\ndef test_gpu():\n    kit.mask_entries()\ndef test_idle():\n    pass")
     done = project.run_on("single", "--", "coverage", "run", "--include=test_it.py", "-m", "pytest")
     assert done.code == 0, done.out
-    assert "left out 1 test" in done.out
+    assert done.report["runs"][0]["left_out"] == {"command": 1}
     assert project.shell("coverage", "report", "--fail-under=100").code == 0

@@ -10,6 +10,7 @@ TESTS = """
     import os, kit
     def test_gpu(tmp_path):
         kit.compute(0)
+        os.environ.get("CUDA_VISIBLE_DEVICES")
         (tmp_path / "cell").write_text(os.environ["GPU_MATRIX_CELL"])
     def test_idle():
         pass
@@ -46,7 +47,7 @@ def test_whatever_pytests_plugins_write_is_the_controls(project, workers):
     assert {file.read_text() for file in project.folder.glob("temp/**/cell")} == {"command.control"}
     if not workers:
         assert text(project, "growing.txt") == text(project, "last.txt") == "command.control"
-        assert text(project, "every.txt") == "xx"
+        assert text(project, "every.txt") == "x" * len(done.report["cells"])
 
 
 def test_coverages_own_commands_and_data_file_are_the_controls(project):
