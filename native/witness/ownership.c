@@ -1,6 +1,7 @@
 #include "ownership.h"
 
 #include "abi/cuda.h"
+#include "events/event.h"
 
 enum { PAGE_BITS = 12, ADDRESS_BITS = 48, REMEMBERED_PAGES = 1 << 14, HANDLE_SLOTS = 1 << 16, NEARBY_SLOTS = 32 };
 
@@ -109,7 +110,7 @@ void forget_handle(Word handle) {
     if (slot) __atomic_store_n(slot, 0, __ATOMIC_RELAXED);
 }
 
-/* Past some 40,000 live streams and events, a new one may find no slot, and is then not checked. */
+/* Past some 40,000 live streams and events, a new one may find no slot. */
 void note_handle(Word handle, int ordinal) {
     forget_handle(handle);
     if (decoys || ordinal == NO_ORDINAL) return;
@@ -119,6 +120,7 @@ void note_handle(Word handle, int ordinal) {
         Word *slot = nearby_slot(handle, step);
         if (__atomic_compare_exchange_n(slot, &empty, noted, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) return;
     }
+    report_gap("a process had more CUDA streams and events than gpu-matrix can follow");
 }
 
 int owner_of_handle(Word handle) {

@@ -44,7 +44,7 @@ def test_sound_tests_pass_and_only_those_that_need_a_mask_get_each(project, run)
     done = run("Plain*:Some/*-Some/*/1", flags=["--gtest_output=xml:mine.xml"])
     assert (done.code, done.report["unchecked"]) == (0, []), done.out
     assert ran(project).count("Plain.Passes") == ran(project).count("Sized") == 2
-    assert sum("by UUID" in line for line in ran(project)) == len(done.statuses) == 7
+    assert sum("by UUID" in line for line in ran(project)) == len(done.statuses) == 8
     assert "Passes" in [case.name for suite in JUnitXml.fromfile(str(project.folder / "mine.xml")) for case in suite]
 
 

@@ -89,8 +89,8 @@ def test_a_test_that_needs_its_neighbours_to_pass_is_not_flaky():
 
 
 @pytest.mark.parametrize("behave", [red, fails_at_first])
-def test_the_finding_says_how_to_accept_what_no_mask_causes(behave):
-    assert "known: [{test: 't.py::it'" in verdict_of(EIGHT, {"t.py::it": behave}).findings[0].fix
+def test_the_finding_says_that_no_mask_causes_it(behave):
+    assert "No mask causes this" in verdict_of(EIGHT, {"t.py::it": behave}).findings[0].fix
 
 
 def test_one_cell_does_not_show_that_no_mask_causes_a_failure():

@@ -1,6 +1,5 @@
 """What else the evidence says of a series that follows the mask, and the fix that it supports, if any."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpu_matrix.hosts.model import form_of, mask_numbers
@@ -12,10 +11,9 @@ from gpu_matrix.judge.phrases import ORDERS_DIFFER, setting
 from gpu_matrix.judge.placement.notes import surveyed_hidden_gpus
 from gpu_matrix.others.libraries import is_about_the_interconnect, is_same_for_one_model
 from gpu_matrix.vocabulary import terms
-from gpu_matrix.vocabulary.terms import FASTEST_FIRST, Kind
+from gpu_matrix.vocabulary.terms import FASTEST_FIRST
 from gpu_matrix.vocabulary.wording import counted
 
-MOST_ENTRIES = 3
 _ASK_CUDA = (
     "A mask can be unset or empty, or hold numbers, UUIDs, UUID prefixes or MIG names. "
     "Ask CUDA for its devices; do not parse it."
@@ -123,17 +121,6 @@ def _about_the_form(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> Exp
         sentence = f"{counts}, so their counts differ even with no mask."
         return Explanation(following(COUNT, clear=False), sentence, _COUNT_WITH_CUDA)
     return Explanation(diagnosis, fix=_ASK_CUDA)
-
-
-def how_to_accept(kind: Kind, tests: Sequence[str]) -> str:
-    """Returns the fix of a finding that no mask causes."""
-    quoted = [test.replace("'", "''") for test in tests[:MOST_ENTRIES]]
-    keys = [f"test: '{test}', kind: {kind}" for test in quoted] or [f"kind: {kind}"]
-    entries = ", ".join(f"{{{each}, reason: WHY}}" for each in keys)
-    fix = f"No mask causes this. To accept it, give the suite `known: [{entries}]` in matrix.yaml"
-    if len(tests) > MOST_ENTRIES:
-        fix += ", with an entry for each of its other tests, or for their file"
-    return f"{fix}."
 
 
 def _about_the_device_order(ledger: Ledger, series: Series) -> Explanation | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.dependence.diagnosis import Diagnosis, nearest_usual
-from gpu_matrix.judge.dependence.explanation import Explanation, how_to_accept
+from gpu_matrix.judge.dependence.explanation import Explanation
 from gpu_matrix.judge.dependence.facts import MISSING
 from gpu_matrix.judge.dependence.series import (
     FAILED,
@@ -204,7 +204,7 @@ def finding_of_series(
     # One cell alone, as when the control timed out, does not show that no mask causes it.
     was_compared = diagnosis.kind == "flaky" or len({column.conditions for column in series.odd}) > 1
     if KINDS[diagnosis.kind].evidence == "no-mask" and was_compared and not known_reason and not fix:
-        fix = how_to_accept(diagnosis.kind, tests)
+        fix = "No mask causes this. Fix it as you would without gpu-matrix, or accept it."
     return Finding(
         diagnosis.kind,
         ledger.policy.name,
