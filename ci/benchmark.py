@@ -19,7 +19,7 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from suite_benchmarks import judging, learning, selection, selection_peers
+from suite_benchmarks import judging, selection, selection_peers
 from timing import GPUS, HOST, Cost, medians, timed, write_matrix
 
 CTEST = str(metadata.distribution("cmake").locate_file("cmake/data/bin/ctest"))
@@ -219,7 +219,7 @@ def startup(folder: Path) -> None:
     print(f"\nStart-up and reports: {cost.seconds - 1:.2f} s")
 
 
-PARTS = (schedule, startup, overhead, verdict, selection, selection_peers, learning, planning, scaling, judging)
+PARTS = (schedule, startup, overhead, verdict, selection, selection_peers, planning, scaling, judging)
 
 
 def main() -> None:

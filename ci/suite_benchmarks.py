@@ -2,12 +2,11 @@
 
 import json
 import shutil
-import statistics
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from timing import GPUS, HOST, medians, timed, write_matrix
+from timing import HOST, medians, timed, write_matrix
 
 KIT = Path(__file__).parents[1] / "tests" / "faults" / "kit.py"
 FILES = 40
@@ -127,18 +126,6 @@ def selection_peers(folder: Path) -> None:
     for name, seconds in totals.items():
         print(f"  {name:12} {seconds:6.1f} s = {seconds / plain:.2f} x")
     print(f"  the same findings: {findings_of(selected) == findings_of(whole)} {findings_of(selected)}")
-
-
-def learning(folder: Path) -> None:
-    """Measure what learning adds to the control, with tests that take no time so that it shows."""
-    write_suite(folder, 0)
-    every_gpu = ",".join(map(str, range(GPUS)))
-    write_matrix(folder, {"learns": {"pytest": ["-q"]}, "does_not": {"pytest": ["-q"], "masks": [every_gpu]}})
-    cells = ["learns.control", f"does_not.index-{every_gpu.replace(',', '-')}"]
-    rounds = [run_matrix(folder, "--jobs=1", *(f"--cell={cell}" for cell in cells))[1]["cells"] for _ in range(7)]
-    learns = statistics.median(each[0]["seconds"] for each in rounds)
-    does_not = statistics.median(each[1]["seconds"] for each in rounds)
-    print(f"\n2,000 empty tests: the control {learns:.2f} s, another cell {does_not:.2f} s = {learns / does_not:.3f} x")
 
 
 def judging(folder: Path) -> None:
