@@ -2,6 +2,7 @@
 
 import difflib
 import signal
+import textwrap
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -18,6 +19,7 @@ class ExitCode(IntEnum):
 SIGNAL_BASE = 128
 """A command that signal N ends exits with this plus N, as in a shell."""
 MOST_CHOICES_SHOWN = 30
+WIDEST_CHOICES = 100
 
 
 class GpuMatrixError(Exception):
@@ -66,7 +68,8 @@ def suggest(typed: str, choices: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(typed.lower()[:200], by_lower, n=1):
         return f"Perhaps you meant {by_lower[nearest[0]]!r}."
     names = list(by_lower.values())
-    shown = ", ".join(names[:MOST_CHOICES_SHOWN])
+    choices_shown = ", ".join(names[:MOST_CHOICES_SHOWN])
+    shown = "\n    ".join(textwrap.wrap(choices_shown, WIDEST_CHOICES, break_long_words=False, break_on_hyphens=False))
     if len(names) > MOST_CHOICES_SHOWN:
         return f"Choose from: {shown}, ..."
     return f"Choose from: {shown}."

@@ -56,6 +56,10 @@ FILES = {
         </testsuite></testsuite>""",
         {"all::A::c::t": "failed", "all::B::c::t": "passed", "all::B::u": "passed", "all::B::u (2)": "failed"},
     ),
+    "a suite that fails": (
+        """<testsuites><testsuite name="s"><error message="set-up"/><testcase name="a"/></testsuite></testsuites>""",
+        {"s::a": "passed", "s": "failed"},
+    ),
     "nested suites": (
         """<testsuites><testsuite name="all"><testsuite name="inner"><testcase name="a" classname="A"/></testsuite>
         </testsuite></testsuites>""",

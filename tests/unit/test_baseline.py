@@ -246,3 +246,10 @@ def test_a_malformed_file_is_refused_with_its_line(tmp_path, text, message):
     (tmp_path / "known.yaml").write_text(text)
     with pytest.raises(UsageError, match=message):
         KnownFile(tmp_path / "known.yaml")
+
+
+def test_an_unknown_kind_gets_its_choices_in_short_lines(project):
+    project.write("gpu-matrix-known.yaml", "- {test: a, kind: nope, suite: s}\n")
+    done = project.run_on("pair", "--", "true")
+    assert (done.code, "always-fails" in done.err) == (2, True)
+    assert max(map(len, done.err.splitlines())) <= 200

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from junitparser import Attr, JUnitXml, JUnitXmlError, Skipped, TestCase, TestSuite
+from junitparser import Attr, Error, Failure, JUnitXml, JUnitXmlError, Skipped, TestCase, TestSuite
 
 from gpu_matrix.journal import events
 from gpu_matrix.launch.selection import Selection
@@ -39,6 +39,10 @@ def _cases_under(parent: JUnitXml | TestSuite, *suites: str) -> Iterator[tuple[t
         yield from _cases_under(suite, *suites, suite.name)
     for case in parent.iterchildren(TestCase):  # type: ignore[no-untyped-call]
         yield suites, case
+    if problems := [*parent.iterchildren(Error), *parent.iterchildren(Failure)]:  # type: ignore[no-untyped-call]
+        whole_suite = TestCase()  # as when its set-up fails
+        whole_suite.result = problems
+        yield suites, whole_suite
 
 
 def _joined(*parts: str) -> str:
