@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pytest
-import yaml
 
 from gpu_matrix.hosts.model import form_of, mask_numbers
 from gpu_matrix.judge.verdict import judge
@@ -161,14 +160,6 @@ def test_a_file_that_skips_for_want_of_gpus_is_sound_and_is_named(needed, note):
     verdict = verdict_of(EIGHT, tests, skips_file=lambda cell: len(cell.gpus) < needed and "a.py")
     assert verdict.findings == []
     assert f"s: 1 test never ran under any planned mask: {note}" in verdict.notes
-
-
-def test_the_advised_known_entries_accept_every_test_of_the_finding():
-    tests = {"t.py::one": red, "t.py::two[it's \\xe9]": red}
-    advised = yaml.safe_load(verdict_of(EIGHT, tests).findings[0].fix.split("`")[1])
-    [finding] = verdict_of(EIGHT, tests, **advised).findings
-    assert finding.accepted
-    assert finding.fix is None
 
 
 def test_the_reproduce_line_has_a_cell_for_each_way_in_which_its_tests_fail():

@@ -49,8 +49,8 @@ def _needs_every_mask(ledger: Ledger, in_control: Sequence[Row], in_hardest: Seq
     return not ordinals <= {use.ordinal for row in in_hardest for use in row.uses}
 
 
-def _wants_the_reserve(ledger: Ledger, control: Column) -> bool:
-    """Returns whether a test does more than compute and survey the GPUs, or has so far passed only in the control."""
+def _wants_the_reserve(ledger: Ledger, control: Column, hardest: Column) -> bool:
+    """Returns whether a test does more than compute and survey the GPUs, or stops passing under the hardest mask."""
     columns = [column for column in ledger.planned if column.cell.axes == control.cell.axes]
     rows = [row for column in columns for row in column.rows.values()]
     for row in rows:
@@ -59,7 +59,8 @@ def _wants_the_reserve(ledger: Ledger, control: Column) -> bool:
         if row.facts or _may_have_a_fault(row):
             return True
     passed = [row for row in rows if row.outcome == "passed"]
-    return {row.test for row in passed} != {row.test for row in passed if row.column.is_masked}
+    in_hardest = {row.test for row in passed if row.column.origin is hardest}
+    return any(row.column.origin is control and row.test not in in_hardest for row in passed)
 
 
 def _hardness_as_numbers(ledger: Ledger, cell: Cell) -> tuple[bool, bool]:
@@ -87,7 +88,7 @@ class Needs:
                 self._another_size.add(test)
             elif any("cuda" in _touched(row) for row in in_hardest):
                 self._computing.add(test)
-        self._wants_the_reserve = _wants_the_reserve(ledger, control)
+        self._wants_the_reserve = _wants_the_reserve(ledger, control, hardest)
         self._sharers = {sharer for column in (*controls, *hardests) for sharer in column.mask_sharers}
         # Code that uses a mask's numbers may fall back on device 0 when it meets the UUIDs of the hardest mask.
         # So the tests that may have been given such a number get one mask of numbers too.
