@@ -399,3 +399,16 @@ def test_one_failure_in_a_part_of_the_suite_is_flaky_and_costs_no_run_of_it(unlu
     tests, masks = counting({"idle": idle, "it": renders_and_fails_once})
     assert summary(verdict_of(EIGHT, tests)) == [("flaky", None, "it")]
     assert len(masks["idle"]) == 2
+
+
+def test_a_test_that_needs_one_that_crashes_under_masks_is_unchecked_and_not_blamed():
+    def crashes_under_masks(test):
+        if test.unseen_mask:
+            test.crash()
+
+    def needs_it(test):
+        assert "crasher" in test.before
+
+    verdict = judge(play_suite(EIGHT, {"crasher": crashes_under_masks, "dependent": needs_it}))
+    assert [finding.tests for finding in verdict.findings] == [["crasher"]]
+    assert [each.test for each in verdict.unchecked] == ["dependent"]

@@ -25,5 +25,6 @@ static inline VkResult create_with_uuid_extension(PFN_vkCreateInstance create, c
 static inline PFN_vkGetPhysicalDeviceProperties2 find_get_properties(PFN_vkGetInstanceProcAddr look_up,
                                                                      VkInstance instance) {
     PFN_vkGetPhysicalDeviceProperties2 core = look_up(instance, "vkGetPhysicalDeviceProperties2");
-    return core ? core : look_up(instance, "vkGetPhysicalDeviceProperties2KHR");
+    if (core) return core;
+    return look_up(instance, "vkGetPhysicalDeviceProperties2KHR");
 }

@@ -87,6 +87,21 @@ def _withdraw_excuses(ledger: Ledger) -> None:
                 row.is_excused = False
 
 
+def _excuse_tests_that_need_a_stopper(ledger: Ledger) -> None:
+    """A test that stops its cell is left out even of the whole suite. Another may fail only for the lack of it."""
+    for column in ledger.columns:
+        stoppers = [test for test in column.cell.leave_out if test] if column.width == Width.WHOLE else []
+        for test in [test for test, row in column.rows.items() if stoppers and test and row.failed]:
+            rows = [row for row in ledger.rows_of(test) if row.counts]
+            lacking = [row for row in rows if not all(map(row.column.was_given, stoppers))]
+            alike = [row for row in rows if row.column.conditions == column.conditions]
+            if any(not row.failed for row in alike) and all(row.failed == (row in lacking) for row in alike):
+                gap = Gap(f"it fails without {stoppers[0]}, which stops the run", explains_failure=True)
+                for row in filter(lambda row: row.failed, lacking):
+                    row.gaps += (gap,)
+                    row.is_excused = True
+
+
 def _why_no_test_ran(columns: list[Column]) -> str | None:
     rows = [row for column in columns for row in column.rows.values() if row.test != COMMAND]
     if not columns[0].runner or any(column.was_cut_short for column in columns):
@@ -133,6 +148,7 @@ def ledger_of(host: Host, policy: SuitePolicy, columns: list[Column]) -> Ledger:
         column.width = _width(ledger, column)
     _give_uses_to_rows(ledger)
     _withdraw_excuses(ledger)
+    _excuse_tests_that_need_a_stopper(ledger)
     return ledger
 
 
