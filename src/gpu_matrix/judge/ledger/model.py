@@ -210,6 +210,7 @@ class Column:
     notes: list[str] = field(default_factory=list)
     width: Width = Width.WHOLE
     parent: "Column | None" = None
+    journal_format: int = FORMAT
 
     def row(self, test: str) -> Row:
         if test in self.rows:

@@ -160,6 +160,7 @@ def read_ledger(run: Run, policy: SuitePolicy, cells: Iterable[Cell]) -> Ledger:
         if record and record.seconds:
             column = read_column(run.header.host, cell, record)
             column.parent = columns.get(cell.parent)
+            column.journal_format = run.header.format
             columns[cell.id] = column
     ledger = ledger_of(run.header.host, policy, list(columns.values()))
     ledger.journal_format = run.header.format

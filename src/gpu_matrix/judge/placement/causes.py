@@ -41,7 +41,9 @@ class RuleEvidence:
 
 def _rules_of(use: Use) -> RuleEvidence:
     cell = use.column.cell
-    if cell.bare or cell.isolated or cell.corrected:  # it saw other lists, or was told where to go
+    # The reports of earlier formats went by isolated cells too, and their verdicts stand.
+    saw_other_lists = cell.bare or (cell.isolated and use.column.journal_format > 2)
+    if saw_other_lists or cell.corrected:
         return RuleEvidence()
     listed = use.column.host.devices(use.api, cell.order)
     indices = {index for index, uuid in enumerate(listed) if uuid == use.uuid}
