@@ -62,7 +62,8 @@ static void on_context(Call *call) {
     const ContextCall *context_call = call->hook->data;
     int ordinal = (int)call->arguments[context_call->device_argument];
     if (!succeeds(call)) return;
-    note_handle(*(const Word *)call->arguments[0], ordinal);
+    bool is_primary = starts_with(context_call->name, "cuDevicePrimaryCtx"); /* which is released, not destroyed */
+    if (!is_primary) note_handle(*(const Word *)call->arguments[0], ordinal);
     int (*get_uuid)(unsigned char *, int) = address_in(call->hook->library, "cuDeviceGetUuid");
     unsigned char uuid[UUID_BYTES];
     if (get_uuid && get_uuid(uuid, ordinal) == 0) record_cuda_context(call, ordinal, uuid);
