@@ -54,7 +54,13 @@ def exhaustive(session: nox.Session) -> None:
     """Run the tests that `tests` leaves out: full crosses, installs, services and emulation."""
     install_from_debian(session, needs.FOR_TESTS | needs.FOR_EXHAUSTIVE)
     needs.from_conda_forge("glibc-2.17", "micromamba", "python3.8")
-    run_tests(session, "exhaustive", *session.posargs)
+    run_tests(session, "exhaustive and not further_hosts", *session.posargs)
+
+
+@nox.session(default=False)
+def further_hosts(session: nox.Session) -> None:
+    """Run the faults and their sound twins on five more hosts, for which .ci/run has no time."""
+    run_tests(session, "further_hosts", *session.posargs)
 
 
 @nox.session(default=False)

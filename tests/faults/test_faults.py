@@ -59,6 +59,7 @@ OPTED_IN = {
 }
 PROGRAMS = [*EXPECTED, *sorted(path.stem for path in HERE.glob("*_sound.py"))]
 EVERYDAY_HOST = "pair"  # the smallest host that exposes most of the faults
+FURTHER_HOSTS = ["b300x8", "shuffled8", "mixed", "random-2", "decoy:mixed"]  # they expose no fault that the rest do not
 
 
 def programs_on(host):
@@ -70,6 +71,8 @@ def case_on(host, *values):
     marks = [pytest.mark.xdist_group(f"faults-{host}")]
     if host != EVERYDAY_HOST:
         marks.append(pytest.mark.exhaustive)
+    if host in FURTHER_HOSTS:
+        marks.append(pytest.mark.further_hosts)
     return pytest.param(host, *values, marks=marks)
 
 

@@ -187,7 +187,7 @@ def test_tests_are_recorded_and_selected_in_python_3_8_with_pytest_6(project):
     project.matrix("simulated:single", s={"pytest": [], **keys})
     done = project.run()
     assert done.finding["tests"] == ["test_it.py::test_reads"]
-    assert "left out 1 test" in done.out
+    assert done.report["runs"][0]["left_out"] == {"s": 1}
 
 
 def test_a_suite_can_name_its_python(project):

@@ -79,7 +79,9 @@ def test_after_sigkill_nothing_outlives_it_and_every_finished_cell_is_recovered(
     assert done.statuses == ["passed", "cancelled", "cancelled"]
 
     project.write("go", "")
-    resumed = project.run("--resume")
+    # tox has an environment of its own, and a run starts again in another.
+    again = [*FRONT_ENDS["tox"], "--"] if front_end == "tox" else FRONT_ENDS["gpu-matrix"]
+    resumed = project.finish(project.start(*again, "--resume"))
     assert resumed.code == 0
     assert resumed.report["complete"] is True
     assert "waiting" not in resumed.out
