@@ -41,8 +41,8 @@ class RuleEvidence:
 
 def _rules_of(use: Use) -> RuleEvidence:
     cell = use.column.cell
-    # The reports of earlier formats went by isolated cells too, and their verdicts stand.
-    saw_other_lists = cell.bare or (cell.isolated and use.column.journal_format > 2)
+    # The release that wrote format 2 went by isolated cells too, and its verdicts stand.
+    saw_other_lists = cell.bare or (cell.isolated and use.column.journal_format != 2)
     if saw_other_lists or cell.corrected:
         return RuleEvidence()
     listed = use.column.host.devices(use.api, cell.order)
