@@ -52,12 +52,11 @@ def note(kind: bytes, *texts: bytes) -> None:
 
 def _may_hold_secret(text: bytes) -> bool:
     capitals = text.upper().replace(b"PATH", b"")
-    return any(hint in capitals for hint in _HINTS)
+    return any(map(capitals.count, _HINTS))  # `in` is several times slower on bytes
 
 
-def _note_variables(env: Mapping[Any, Any]) -> None:
-    entries = (os.fsencode(name) + b"=" + os.fsencode(value) for name, value in env.items())
-    note(VARIABLE, *filter(_may_hold_secret, entries))
+def _entry(name: Any, value: Any) -> bytes:
+    return os.fsencode(name) + b"=" + os.fsencode(value)
 
 
 def note_program(command: Any, env: Mapping[Any, Any]) -> None:
@@ -66,7 +65,7 @@ def note_program(command: Any, env: Mapping[Any, Any]) -> None:
     line = b"\n".join(map(os.fsencode, words))
     if _may_hold_secret(line):
         note(COMMAND, line)
-    _note_variables(env)
+    note(VARIABLE, *filter(_may_hold_secret, map(_entry, env.keys(), env.values())))
 
 
 def watch_variables() -> None:
@@ -74,7 +73,8 @@ def watch_variables() -> None:
 
     def putenv(name: Any, value: Any) -> None:
         _putenv(name, value)
-        _note_variables({name: value})
+        if _may_hold_secret(entry := _entry(name, value)):
+            note(VARIABLE, entry)
 
     note_program(getattr(sys, "orig_argv", []), os.environb)
     os.putenv = putenv  # which os.environ calls

@@ -23,11 +23,11 @@ def _forgive_low_coverage(config: Any) -> None:
         coverage.options.cov_fail_under = 0
 
 
-def _ids(node: Any) -> tuple[str, str]:
-    """Returns pytest's id, which starts at its root folder, and the one that starts at the working folder."""
+def _id_as_typed(node: Any) -> str:
+    """Returns the id that starts at the working folder. pytest's own starts at its root folder."""
     file = getattr(node, "path", None) or node.fspath  # which pytest 6 has in its place
     _, separator, rest = node.nodeid.partition("::")
-    return node.nodeid, os.path.relpath(file, node.config.invocation_params.dir) + separator + rest
+    return os.path.relpath(file, node.config.invocation_params.dir) + separator + rest
 
 
 class Selector:
@@ -45,6 +45,10 @@ class Selector:
         if hasattr(config, "workeroutput"):
             config.workeroutput[_SOME_LEFT_OUT] = True
 
+    def _wants(self, item: Any) -> bool:
+        other_ids = [_id_as_typed(item)] if self._selection.only else []
+        return self._selection.wants(item.nodeid, *other_ids)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: Any) -> None:
         if self._selection.goes_on:
@@ -58,7 +62,7 @@ class Selector:
         """Spares a rerun of a few tests the import of every other file."""
         if not isinstance(collector, pytest.File) or isinstance(collector, pytest.Package):
             return None
-        if self._selection.may_want_from(*_ids(collector)):
+        if self._selection.may_want_from(collector.nodeid, _id_as_typed(collector)):
             return None
         if any("::" in argument for argument in collector.config.args):  # pytest insists on finding those
             return None
@@ -70,7 +74,7 @@ class Selector:
         yield  # last of all, so that plugins that split or order the suite do as they did in the control
         if not self._selection.is_partial:
             return
-        is_wanted = {item: self._selection.wants(*_ids(item)) for item in items}
+        is_wanted = {item: self._wants(item) for item in items}
         if unwanted := [item for item in items if not is_wanted[item]]:
             items[:] = [item for item in items if is_wanted[item]]
             config.hook.pytest_deselected(items=unwanted)

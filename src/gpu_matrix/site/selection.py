@@ -35,9 +35,9 @@ class Selection:
 
     def __init__(self, leave_out: Iterable[str] = (), only: Iterable[str] = (), goes_on: bool = False) -> None:
         self.leave_out = frozenset(leave_out)
-        self._only = {spelling: name for name in only for spelling in (name, _plainly(name))}
+        self.only = {spelling: name for name in only for spelling in (name, _plainly(name))}
         """Ids of tests, or of their folders, files, classes or unparametrised functions."""
-        self._files = {name.partition("::")[0] for name in self._only}
+        self._files = {name.partition("::")[0] for name in self.only}
         self.found: set[str] = set()
         """The names in `only` that have matched a test."""
         self.goes_on = goes_on or self.is_partial
@@ -54,15 +54,15 @@ class Selection:
 
     @property
     def is_partial(self) -> bool:
-        return bool(self._only or self.leave_out)
+        return bool(self.only or self.leave_out)
 
     def _names_of(self, ids: Iterable[str]) -> set[str]:
         starts = {".", *(each[: end.start()] for each in ids for end in _PART_END.finditer(each))}
-        return {self._only[start] for start in starts if start in self._only}
+        return {self.only[start] for start in starts if start in self.only}
 
     def wants(self, test: str, *other_ids: str) -> bool:
         """Returns whether a test is to run. A user may name it by one of its other ids."""
-        if not self._only:
+        if not self.only:
             return test not in self.leave_out
         names = self._names_of([test, *other_ids])
         self.found |= names
@@ -70,4 +70,4 @@ class Selection:
 
     def may_want_from(self, *file_ids: str) -> bool:
         """Returns whether a file is worth importing."""
-        return not self._only or not self._files.isdisjoint(file_ids) or bool(self._names_of(file_ids))
+        return not self.only or not self._files.isdisjoint(file_ids) or bool(self._names_of(file_ids))
