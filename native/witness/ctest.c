@@ -53,15 +53,18 @@ static const char *after_any(const char *text, char first, char last) {
     return text;
 }
 
-/* Takes "  Start  12: NAME\n", which under --repeat may end with " (run 2/3)". Returns NULL for any other line. */
-static char *name_in(char *line) {
-    const char *number = after_prefix(after_any(line, ' ', ' '), "Start ");
-    char *name = number ? (char *)after_prefix(after_any(after_any(number, ' ', ' '), '0', '9'), ": ") : NULL;
+/* Takes "  Start  12: NAME\n", which under --repeat may end with " (run 2/3)", and returns "12: NAME". The number tells
+ * apart two tests of one name. Returns NULL for any other line. */
+static const char *label_in(char *line) {
+    const char *start = after_prefix(after_any(line, ' ', ' '), "Start ");
+    if (!start) return NULL;
+    const char *label = after_any(start, ' ', ' ');
+    char *name = (char *)after_prefix(after_any(label, '0', '9'), ": ");
     for (char *at = name; at && *at; at++) {
         const char *run = after_prefix(at, " (run ");
         if (equal(at, "\n") || (run && equal(after_any(run, '/', '9'), ")\n"))) {
             *at = 0;
-            return name;
+            return label;
         }
     }
     return NULL;
@@ -73,14 +76,14 @@ static void hear(int file, const char *text, size_t length) {
     size_t kept = length < sizeof line ? length : sizeof line - 1;
     for (size_t n = 0; n < kept; n++) line[n] = text[n];
     line[kept] = 0;
-    const char *name = name_in(line);
-    if (name) {
+    const char *label = label_in(line);
+    if (label) {
         log_file = file;
-        publish(TEST_VARIABLE, name);
+        publish(TEST_VARIABLE, label);
     }
     bool is_verbose_output = *line != ':' && starts_with(after_any(line, '0', '9'), ": ");
     if (file != log_file || is_verbose_output || !length) return;
-    record_runner_text(text, length, !name && contains(line, " sec\n"));
+    record_runner_text(text, length, !label && contains(line, " sec\n"));
 }
 
 static void on_write(Call *call) {

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from support import GPU_MATRIX, ROOT, wait_until
+from support import GPU_MATRIX, ROOT, Project, wait_until
 
 FAILS_IF_TOLD = """
     mode = os.environ["M"]
@@ -106,13 +106,13 @@ def test_a_run_of_the_first_release_is_refused_clearly_and_kept(project):
 
 def test_a_refused_resume_leaves_nothing_green_and_loses_no_result(project):
     project.program("print('x', file=open('ran', 'a'))", masks=["0"])
+    suite = {"command": ["python", "program.py"], "masks": ["0"], "env": {"A": "1"}}
+    project.write("other.yaml", json.dumps({"host": "simulated:b300x8", "suites": {"s": suite}}))
     assert is_green(project.run())
     on_another_host = project.run("--resume", "--host", "simulated:pair")
     assert "the host has changed" in on_another_host.err
     assert not is_green(on_another_host)
 
-    suite = {"command": ["python", "program.py"], "masks": ["0"], "env": {"A": "1"}}
-    project.write("other.yaml", json.dumps({"host": "simulated:b300x8", "suites": {"s": suite}}))
     done = project.run("--resume", "-c", "other.yaml")
     assert done.code == 2
     assert "the config has changed" in done.report["problems"][0]
@@ -198,6 +198,74 @@ def test_resume_notices_new_data_and_packages_but_not_what_the_tests_wrote(proje
     done = project.run("--resume", env=env)
     assert "data.csv has changed" in done.out
     assert done.statuses == ["failed"]
+
+
+def test_resume_notices_data_that_has_come_or_gone(project):
+    project.program("import glob; print('x', file=open('ran', 'a')); sys.exit(len(glob.glob('*.csv')))", masks=["0"])
+    assert project.run("--follow-ups", "0").code == 0
+    project.write("new.csv", "1")
+    done = project.run("--resume", "--follow-ups", "0")
+    assert (done.statuses, "new.csv has changed" in done.out) == (["failed"], True)
+    (project.folder / "new.csv").unlink()
+    assert project.run("--resume", "--follow-ups", "0").code == 0
+
+
+def test_what_a_killed_cell_wrote_is_not_new_data(project):
+    code = """
+        mode = os.environ["M"]
+        print(mode, file=open("ran", "a"), flush=True)
+        if mode == "b" and not os.path.exists("output"):
+            print("half", file=open("output", "w"), flush=True)
+            time.sleep(600)
+    """
+    project.program(code, masks=["0"], axes={"M": ["a", "b"]})
+    process = project.start(*GPU_MATRIX, "run")
+    wait_until((project.folder / "output").exists)
+    process.kill()
+    process.communicate()
+    assert project.run("--resume").code == 0
+    assert ran(project) == ["a", "b", "b"]
+
+
+def test_resume_notices_a_package_that_nox_installs_anew(project, tmp_path_factory):
+    latest = tmp_path_factory.mktemp("index") / "RECORD"
+    noxfile = f"""
+        import nox
+        @nox.session(venv_backend="venv", venv_params=["--without-pip"])
+        def tests(session):
+            package = session.virtualenv.location + "/lib/any/site-packages/a-1.dist-info"
+            session.run_install("install", "-D", "{latest}", package + "/RECORD", external=True)
+            session.run("python", "-c", "print('x', file=open('ran', 'a'))")
+    """
+    project.write("noxfile.py", noxfile)
+    project.matrix(s={"nox": "tests", "masks": ["0"]})
+    latest.write_text("a.py,sha256=1,1")
+    assert project.run().code == project.run("--resume").code == 0
+    assert ran(project) == ["x"]
+    latest.write_text("a.py,sha256=2,1")
+    assert ".nox/tests has changed" in project.run("--resume").out
+    assert ran(project) == ["x", "x"]
+
+
+@pytest.mark.parametrize("has_git", [True, False], ids=["git", "no git"])
+def test_shards_merge_only_if_they_tested_the_same_code(project, has_git):
+    one, two = (Project(project.folder / name) for name in ("one", "two"))
+    for checkout in (one, two):
+        checkout.write("program.py", "")
+        checkout.matrix(**{name: {"command": ["python", "program.py"], "masks": ["0"]} for name in "ab"})
+        if has_git:
+            assert checkout.shell("sh", "-c", "git init && git add .").code == 0
+        checkout.write("debug/CMakeFiles/probe.c", str(checkout.folder))
+        checkout.write("debug/program", str(checkout.folder)).chmod(0o755)
+    merge = ("merge", "one/gpu-matrix-report", "two/gpu-matrix-report")
+    one.run("--shard", "1/2")
+    two.run("--shard", "2/2")
+    assert project.call(*merge).code == 0
+    two.write("program.py", "pass")
+    assert two.run("--shard", "2/2", "--failed").code == 0
+    done = project.call(*merge)
+    assert done.code == 3
+    assert "two/gpu-matrix-report tested other code than one/" in done.report["problems"][0]
 
 
 def test_what_was_kept_for_a_run_long_past_is_dropped(project, tmp_path):

@@ -119,7 +119,9 @@ def test_a_failure_that_an_xfail_mark_hides_under_one_mask_is_a_finding(project)
 @pytest.mark.exhaustive
 def test_a_cell_that_goes_on_finishing_tests_outlasts_the_default_limit(project):
     project.tests(source(**{f"sleeps_{n}": "time.sleep(2)" for n in range(7)}), PAIR, masks=["1"])
-    start = "from gpu_matrix import cli; from gpu_matrix.launch import launcher as it; it.SECONDS_WITHOUT_PROGRESS = 12"
+    start = (
+        "from gpu_matrix import cli; from gpu_matrix.launch import running_cell as it; it.SECONDS_WITHOUT_PROGRESS = 12"
+    )
     done = project.shell(sys.executable, "-c", f"{start}; exit(cli.main(['run']))")
     assert done.code == 0, done.out
 

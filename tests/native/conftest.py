@@ -54,8 +54,11 @@ class Watcher:
         Witness(str(self.events_file)).apply(variables)
         log = self.project.folder / "log"
         with log.open("wb") as output, self.events_file.open("rb") as events:
-            tree = ProcessTree(list(map(str, command)), variables, folder=self.project.folder, log=output.fileno())
-            seen = Seen(tree.wait(), log.read_text(errors="replace"), events.read().splitlines())
+            with ProcessTree(
+                list(map(str, command)), variables, folder=self.project.folder, log=output.fileno()
+            ) as tree:
+                ending = tree.wait()
+            seen = Seen(ending, log.read_text(errors="replace"), events.read().splitlines())
         assert seen.code == code, seen.output
         return seen
 

@@ -100,6 +100,18 @@ def test_no_name_hides_an_outcome(project):
     assert (done.finding["tests"], done.report["unchecked"]) == (["smoke (2)"], [])
 
 
+def test_tests_of_one_name_keep_their_own_uses(project):
+    python = shutil.which("python", path=project.env["PATH"])
+    project.write("CTestTestfile.cmake", "subdirs(one two three)")
+    for folder, code in (("one", "pass"), ("two", "import kit; kit.free_memory(0)"), ("three", "pass")):
+        project.write(f"{folder}/test.py", code)
+        project.write(f"{folder}/CTestTestfile.cmake", f"add_test(smoke {python} test.py)")
+    known = [{"test": "smoke", "reason": "old"}]
+    project.matrix("simulated:pair", s={"command": ["ctest", "-j3"], "masks": ["1"], "follow_ups": 0, "known": known})
+    done = project.run()
+    assert (done.code, done.finding["tests"]) == (1, ["smoke (2)"])
+
+
 def test_a_folder_with_no_tests_is_no_pass(project):
     done = project.run_on("pair", *CONTROL, "--", "ctest")
     assert (done.code, [each["reason"] for each in done.report["unchecked"]]) == (3, ["CTest ran no tests"])

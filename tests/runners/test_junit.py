@@ -3,8 +3,8 @@
 import pytest
 
 from gpu_matrix.journal import events
+from gpu_matrix.launch.runners import Selection
 from gpu_matrix.launch.runners.junit import MOST_MEGABYTES, read_report
-from gpu_matrix.launch.selection import EVERY_TEST
 from support import exhaustive
 
 RUNNER = """
@@ -73,7 +73,7 @@ FILES = {
 def test_each_runners_file_is_read(tmp_path, runner, encoding):
     text, expected = FILES[runner]
     (tmp_path / "r.xml").write_text(text, encoding, newline="\r\n")
-    seen = read_report(tmp_path / "r.xml", [], EVERY_TEST)
+    seen = read_report(tmp_path / "r.xml", [], Selection())
     assert {each.test: each.outcome for each in seen if isinstance(each, events.TestPhaseEnded)} == expected
 
 

@@ -27,7 +27,8 @@ def test_the_file_stays_small_and_a_slow_writer_loses_nothing(tmp_path, monkeypa
         with tail.path.open("a", buffering=1) as writer:
             writer.write(line(pid)[:9])
             writer.flush()
-            pids += [event.pid for event in tail.read()]  # which may replace the file that the writer has open
+            pids += [event.pid for event in tail.read()]
+            tail.keep_small()  # which may replace the file that the writer has open
             writer.write(line(pid)[9:])
         assert sum(file.stat().st_size for file in tmp_path.iterdir()) < 600
     pids += [event.pid for event in tail.read()]
@@ -37,7 +38,8 @@ def test_the_file_stays_small_and_a_slow_writer_loses_nothing(tmp_path, monkeypa
 def test_a_removed_file_is_a_blind_spot_and_is_made_again(tmp_path):
     tail = EventTail(tmp_path / "events")
     tail.path.unlink()
-    assert [type(event) for event in tail.read()] == [Gap]
+    tail.keep_small()
+    assert [type(event) for event in tail.gaps()] == [Gap]
     assert tail.path.exists()
 
 

@@ -9,7 +9,8 @@ from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.journal.events import GraphicsContext
 from gpu_matrix.journal.observation import Ending, Observation, gather
 from gpu_matrix.judge.ledger.reading import read_column
-from gpu_matrix.launch.process_lists import ProcessLists
+from gpu_matrix.launch.event_tail import EventTail
+from gpu_matrix.launch.process_lists import polled
 from models import make_host, plan
 from support import wait_until
 
@@ -35,11 +36,9 @@ def test_a_vulkan_process_is_placed_by_nvmls_lists(tmp_path, pid, gpu):
     names = [f'-D{name}="{each.uuid}"' for name, each in zip(("FIRST", "SECOND"), HOST.gpus, strict=True)]
     command = ["cc", "-shared", "-fPIC", *names, "-xc", "-", "-o", tmp_path / "libnvidia-ml.so.1"]
     subprocess.run(command, input=NVML, text=True, check=True)
-    lists = ProcessLists(HostAccess(HOST, {"LD_LIBRARY_PATH": str(tmp_path)}))
     [cell] = plan(HOST, masks=["1"]).cells
     context = GraphicsContext(pid=pid, api="vulkan", vendor="NVIDIA")
-    with lists.polled():
-        listings = wait_until(lambda: lists.listings([context], since=0))
-        assert lists.listings([], since=0) == []
+    with polled(HostAccess(HOST, {"LD_LIBRARY_PATH": str(tmp_path)})) as lists:
+        listings = wait_until(EventTail(lists).read)
     uses = read_column(HOST, cell, Observation(cell.id, 1, Ending(0), gather([context, *listings]))).uses
     assert [(use.api, use.uuid) for use in uses] == [("vulkan", HOST.gpus[gpu].uuid)]

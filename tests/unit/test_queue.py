@@ -1,12 +1,13 @@
 import heapq
 import itertools
-from collections import Counter
+from collections import Counter, namedtuple
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpu_matrix.run.queue import Demand, Job, Queue
+from gpu_matrix.run.queue import Demand, Queue
 
+Job = namedtuple("Job", "cell demand seconds")
 demands = st.builds(
     Demand, st.frozensets(st.sampled_from("abcd")), st.integers(1, 3), st.sampled_from(["", "shipped"]), st.booleans()
 )
@@ -15,16 +16,16 @@ demands = st.builds(
 def simulate(jobs):
     """Yields the time and the running jobs whenever a job starts."""
     queue = Queue(jobs)
+    by_cell = {job.cell: job for job in jobs}
     running = []
     now = 0
     tie = itertools.count()
-    while queue or running:
-        while demand := next(queue.ready(), None):
-            job = queue.start(demand)
+    while queue.lines or running:
+        while ready := queue.ready([job.demand for *_, job in running]):
+            job = by_cell[queue.pop(ready[0])]
             heapq.heappush(running, (now + job.seconds, next(tie), job))
             yield now, job, [each for *_, each in running]
-        now, _, ended = heapq.heappop(running)
-        queue.finish(ended.demand)
+        now, *_ = heapq.heappop(running)
 
 
 @given(st.lists(st.builds(Job, st.uuids(), demands, st.integers(1, 5)), max_size=30))

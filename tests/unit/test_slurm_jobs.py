@@ -26,10 +26,8 @@ def test_jobs_are_sought_and_cancelled_on_their_own_cluster(project, monkeypatch
     controller = Controller(Slurm(sbatch={"clusters": "far"}))
     assert controller.queued_ids() == {"CLUSTER: 7", f"--noheader --me --all --format=%i --clusters={cluster}"}
 
-    canceller = controller.canceller("12")
-    wait_until((project.folder / "sleep.started").exists)
-    canceller.stop()
-    canceller.wait()
+    with controller.canceller("12"):
+        wait_until((project.folder / "sleep.started").exists)
     assert (project.folder / "scancel.said").read_text() == f"--clusters={cluster} 12\n"
 
 

@@ -5,13 +5,12 @@ import shlex
 import pytest
 
 from gpu_matrix.prepare.front_ends import without_factor
-from gpu_matrix.prepare.harnesses import harness_for
-from gpu_matrix.prepare.harnesses.command import CommandHarness
+from gpu_matrix.prepare.tools import tool_of
 from models import read_config
 
 
-def harness_of(command):
-    return harness_for("s", read_config(f"suites: {{s: {{command: {shlex.split(command)}}}}}"), {})
+def tool_in(command):
+    return tool_of("s", read_config(f"suites: {{s: {{command: {shlex.split(command)}}}}}"))
 
 
 @pytest.mark.parametrize(
@@ -25,14 +24,14 @@ def harness_of(command):
     ],
 )
 def test_a_cell_runs_the_tool_without_installing(command, in_a_cell):
-    assert shlex.join(harness_of(command).invocation(None).command) == in_a_cell
+    assert shlex.join(tool_in(command).cell_command()) == in_a_cell
 
 
 @pytest.mark.parametrize(
     "command", ["pytest -k nox", "python -m pytest -m tox", "uv run pytest tests/tox", "nox --list", "tox exec -- x"]
 )
 def test_other_commands_are_left_as_they_are(command):
-    assert isinstance(harness_of(command), CommandHarness)
+    assert tool_in(command) is None
 
 
 @pytest.mark.parametrize(

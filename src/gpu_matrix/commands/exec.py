@@ -16,11 +16,10 @@ from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.discovery import discover
 from gpu_matrix.hosts.layers.confinement import Confinement, confine
 from gpu_matrix.hosts.lease import Leases
-from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.observation import Ending, Observation, gather, read_events
 from gpu_matrix.judge.single import describe_wrong_uses
 from gpu_matrix.launch.foreground import ForegroundProcess, become, end_as
-from gpu_matrix.launch.launcher import Invocation, Launch, Launcher
+from gpu_matrix.launch.launcher import Invocation, Launch
 from gpu_matrix.options import ExecOptions
 from gpu_matrix.paths import SITE, put_first
 from gpu_matrix.plan.cell import Cell, CellMaker, SuitePolicy
@@ -82,14 +81,14 @@ def unmasked_launch(invocation: Invocation, access: HostAccess, slot: int | None
     host = access.host
     control = CellMaker(host, SuitePolicy(NAME, host.order), {}).control()
     if not access.decoys:
-        return Launch(invocation, replace(control, id=NAME))
+        return Launch(invocation, replace(control, id=NAME), access)
     if slot is None:
         cell = Cell(NAME, NAME, access.decoys.inherited_mask, host.allocation, {}, "", host.order)
-        return Launch(invocation, cell, access.decoys.usual_slot)
+        return Launch(invocation, cell, access, access.decoys.usual_slot)
     # With only a slot named, CUDA sees the real GPU there and no other.
     gpus = (host.gpus[slot].uuid,)
     mask = host.spell(gpus, "index", host.order) if gpus[0] in host.cuda[host.order] else ""
-    return Launch(invocation, Cell(NAME, NAME, mask, gpus, {}, "", host.order), slot)
+    return Launch(invocation, Cell(NAME, NAME, mask, gpus, {}, "", host.order), access, slot)
 
 
 def _masked_launch(invocation: Invocation, access: HostAccess, typed_mask: str, slot: int | None) -> Launch:
@@ -101,11 +100,11 @@ def _masked_launch(invocation: Invocation, access: HostAccess, typed_mask: str, 
     else:
         cell = CellMaker(host, SuitePolicy(NAME, host.order), {}).as_typed(mask, gpus, "")
         slot = access.slot_for(gpus)
-    return Launch(invocation, replace(cell, id=NAME), slot, leased=access.physical(gpus))
+    return Launch(invocation, replace(cell, id=NAME), access, slot, leased=access.physical(gpus))
 
 
-def _aligned(launch: Launch, launcher: Launcher) -> Launch:
-    env = launch.invocation.env | aligned_to(0, egl_index_in(launcher.environment(launch), 0))
+def _aligned(launch: Launch) -> Launch:
+    env = launch.invocation.env | aligned_to(0, egl_index_in(launch.environment(), 0))
     put_first(env, "PYTHONPATH", SITE)  # only the command's own Python knows which MuJoCo it has
     return replace(launch, invocation=replace(launch.invocation, env=env))
 
@@ -117,12 +116,12 @@ def _typed_launch(options: ExecOptions, access: HostAccess, env: Environment) ->
     return _masked_launch(invocation, access, options.mask, options.slot)
 
 
-def _with_fixes(options: ExecOptions, launch: Launch, launcher: Launcher) -> Launch:
+def _with_fixes(options: ExecOptions, launch: Launch) -> Launch:
     if options.confine:
         realign_in_confinement(launch.invocation.env)
         launch = replace(launch, cell=replace(launch.cell, confined=True), leased=frozenset())
     if options.align:
-        launch = _aligned(launch, launcher)
+        launch = _aligned(launch)
     return launch
 
 
@@ -130,9 +129,7 @@ def _confined_environment(options: ExecOptions) -> Environment:
     """Returns the environment of a confined command that we do not watch."""
     if options.host or options.mask is not None or options.slot is not None or options.align:
         access = _find_host(options)
-        launcher = Launcher(access, Leases())
-        launch = _typed_launch(options, access, access.environment)
-        return launcher.environment(_with_fixes(options, launch, launcher))
+        return _with_fixes(options, _typed_launch(options, access, access.environment)).environment()
     # The driver is not asked, since the job may be bound for another node or a container.
     env = dict(os.environ)
     confine(env)
@@ -154,7 +151,7 @@ def _only_aligns(options: ExecOptions, access: HostAccess) -> bool:
     return options.align and not options.host and not options.cell and access.host.mode == "real"
 
 
-def _find_launch(options: ExecOptions) -> tuple[HostAccess, Launch]:
+def _find_launch(options: ExecOptions) -> Launch:
     if options.cell:
         from gpu_matrix.commands.named_cell import launch_of_cell  # which imports every stage
 
@@ -163,10 +160,10 @@ def _find_launch(options: ExecOptions) -> tuple[HostAccess, Launch]:
     env = dict(access.environment)
     if not _only_aligns(options, access):
         follow_caller(env)
-    return access, _typed_launch(options, access, env)
+    return _typed_launch(options, access, env)
 
 
-def _run_as_child(launch: Launch, launcher: Launcher, host: Host, *, is_watched: bool, is_a_cell: bool) -> int:
+def _run_as_child(launch: Launch, *, is_watched: bool, is_a_cell: bool) -> int:
     """Runs the command, and warns of its wrong uses. Returns its exit code, or minus the signal that ended it."""
     started = time.monotonic()
     folder = os.getcwd()
@@ -174,31 +171,29 @@ def _run_as_child(launch: Launch, launcher: Launcher, host: Host, *, is_watched:
         events_file = Path(scratch, "events")
         events_file.touch()
         if is_a_cell:
-            launch = launch.with_junit_file(Path(scratch, "junit.xml"))
-        env = launcher.job_environment(launch, events_file if is_watched else None, Path(scratch))
+            launch = launch.with_files_in(Path(scratch))
+        env = launch.environment(events_file if is_watched else None)
         code = ForegroundProcess(launch.invocation.command, env, dies_with_us=True).wait()
         evidence = gather(read_events(events_file))
     if is_watched:
         seconds = time.monotonic() - started
         seen = Observation(launch.cell.id, seconds, Ending(code), evidence, folder=folder, real_slot=launch.real_slot)
         with contextlib.suppress(OSError):  # a closed stderr must not change the exit status
-            for line in describe_wrong_uses(host, launch.cell, seen)[:MOST_WARNINGS]:
+            for line in describe_wrong_uses(launch.access.host, launch.cell, seen)[:MOST_WARNINGS]:
                 warn(line)
     return code
 
 
 def _run(options: ExecOptions) -> NoReturn:
-    access, launch = _find_launch(options)
-    leases = Leases(private=access.is_private)
-    launcher = Launcher(access, leases)
-    launch = _with_fixes(options, launch, launcher)
+    launch = _with_fixes(options, _find_launch(options))
+    leases = Leases(private=launch.access.is_private)
     leases.take_when_free(launch.leased, warn)
     if options.cell:
         os.chdir(launch.invocation.folder)
-    is_watched = not _is_nested(options) and not _only_aligns(options, access)
+    is_watched = not _is_nested(options) and not _only_aligns(options, launch.access)
     if is_watched or leases.descriptors(launch.leased) or options.only_tests:
-        end_as(_run_as_child(launch, launcher, access.host, is_watched=is_watched, is_a_cell=bool(options.cell)))
-    become(launch.invocation.command, launcher.environment(launch))
+        end_as(_run_as_child(launch, is_watched=is_watched, is_a_cell=bool(options.cell)))
+    become(launch.invocation.command, launch.environment())
 
 
 def main(options: ExecOptions) -> int:

@@ -1,6 +1,6 @@
 """`gpu-matrix merge`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,6 +38,20 @@ def _copy_run(run: Run, source: Path, logs: str, journal: Journal, out: Path) ->
             folder.write(out, f"{logs}/{log.name}", [SECRETS.hide_in_log(log.read_bytes())])
 
 
+def _of_other_code(runs: Sequence[Run], source_of: dict[int, Path]) -> Iterator[str]:
+    """Yields a problem for each run of the same suites as an earlier one, but of other code."""
+    firsts: dict[tuple[str, str], Run] = {}
+    for run in runs:
+        if run.header.checkout:
+            how_listed, _ = run.header.checkout
+            first = firsts.setdefault((run.header.config, how_listed), run)
+            if first.header.checkout != run.header.checkout:
+                yield (
+                    f"{source_of[id(run)]} tested other code than {source_of[id(first)]}. "
+                    "Run every part from the same commit, with the same edits"
+                )
+
+
 def join_journals(
     sources: Sequence[Path], out: Path, options: Reporting, missing: Sequence[str] = (), runners: Sequence[str] = ()
 ) -> History:
@@ -53,7 +67,7 @@ def join_journals(
         source_of |= {id(run): source for run in history.runs}
     runs, repeats = without_repeats(found)
     present = {run.header.runner for run in runs}
-    gaps += repeats
+    gaps += [*repeats, *_of_other_code(runs, source_of)]
     gaps += [f"runner {name} is missing" for name in runners if name not in present]
 
     by_logs = {f"logs/{number}": run for number, run in enumerate(runs, 1)}

@@ -1,25 +1,20 @@
 """Finds the cell that `gpu-matrix exec --cell ID` names, and what its suite would run there."""
 
 import re
-import signal
 from collections.abc import Callable
 from dataclasses import replace
 
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import HostError, UsageError
 from gpu_matrix.hosts.access import HostAccess
-from gpu_matrix.launch.cancellation import SIGNALS, Cancellation
 from gpu_matrix.launch.launcher import Launch
-from gpu_matrix.launch.selection import Selection
+from gpu_matrix.launch.runners import Selection
 from gpu_matrix.options import ExecOptions, Planning, are_pytest_arguments
 from gpu_matrix.others.renderers import EVERY_SELECTOR
 from gpu_matrix.pipeline.planning import find_host, plan_cells, read_config
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.plan.variations import confined, pinned
-from gpu_matrix.prepare.environments import Installer
-from gpu_matrix.prepare.harnesses import harness_for
-from gpu_matrix.prepare.harnesses.harness import Harness
-from gpu_matrix.vocabulary.terms import GPU_ORDINAL
+from gpu_matrix.prepare.suites import prepare, with_arguments
 
 TYPED_SUITE = "command"
 """The suite that `run -- COMMAND` makes."""
@@ -53,15 +48,7 @@ def _cell_named(cell_id: str, planning: Planning, config: Config, access: HostAc
     return cell
 
 
-def _prepare(harness: Harness, config: Config, announce: Callable[[str], None]) -> None:
-    handlers = {number: signal.getsignal(number) for number in SIGNALS}
-    cancellation = Cancellation()
-    harness.prepare(Installer(config.folder, cancellation, announce))
-    for number, handler in handlers.items():  # the job is to ignore what its caller ignores
-        signal.signal(number, handler)
-
-
-def launch_of_cell(options: ExecOptions, cell_id: str, announce: Callable[[str], None]) -> tuple[HostAccess, Launch]:
+def launch_of_cell(options: ExecOptions, cell_id: str, announce: Callable[[str], None]) -> Launch:
     """Prepares the cell's suite. A command after `--` runs in place of the suite's, and arguments are added to it."""
     if options.mask is not None or options.slot is not None:
         raise UsageError("a cell has its own mask, so --cell cannot go with --mask or --slot")
@@ -73,15 +60,8 @@ def launch_of_cell(options: ExecOptions, cell_id: str, announce: Callable[[str],
     if cell.not_covered:
         raise HostError(f"{cell.id} {cell.not_covered}")
 
-    harness = harness_for(cell.suite, config, access.environment)
-    _prepare(harness, config, announce)
-    invocation = harness.invocation(cell)
-    command = options.command if has_command else harness.with_arguments(invocation.command, options.command)
-    launch = Launch(
-        replace(invocation, command=command).filled_in(GPU_ORDINAL, cell.gpu_ordinal),
-        cell,
-        real_slot=None if cell.bare else access.slot_for(cell.gpus),
-        leased=access.physical(cell.gpus),
-        selection=Selection(only=options.only_tests),
-    )
-    return access, launch
+    invocation = prepare(cell.suite, config, access.environment, announce)
+    command = options.command
+    if not has_command:
+        command = with_arguments(cell.suite, config, invocation.command, options.command)
+    return Launch.of_planned(replace(invocation, command=command), cell, access, Selection(only=options.only_tests))

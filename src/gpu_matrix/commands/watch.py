@@ -12,7 +12,6 @@ from gpu_matrix.commands.exec import unmasked_launch, warn
 from gpu_matrix.errors import SIGNAL_BASE, ExitCode, UsageError
 from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.discovery import discover
-from gpu_matrix.hosts.lease import Leases
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal import folder
 from gpu_matrix.journal.events import Event, VulkanAllocation
@@ -24,9 +23,9 @@ from gpu_matrix.journal.store import Journal
 from gpu_matrix.judge.report import build_report
 from gpu_matrix.judge.single import SeenUse, uses_seen
 from gpu_matrix.launch.digest import Digest
-from gpu_matrix.launch.event_tail import BorrowedTail, EventTail
+from gpu_matrix.launch.event_tail import EventTail
 from gpu_matrix.launch.foreground import ForegroundProcess
-from gpu_matrix.launch.launcher import Invocation, Launch, Launcher
+from gpu_matrix.launch.launcher import Invocation, Launch
 from gpu_matrix.launch.process import record_if_unwatched
 from gpu_matrix.options import RunOptions, WatchOptions
 from gpu_matrix.pipeline.planning import read_config
@@ -98,26 +97,24 @@ def _find_host(options: WatchOptions) -> HostAccess:
     return access
 
 
-def _run(launch: Launch, access: HostAccess, watcher: _Watcher) -> Observation:
+def _run(launch: Launch, watcher: _Watcher) -> Observation:
     started = time.monotonic()
+    outer_file = os.environ.get(EVENTS)
+    own_test = os.environ.get(TEST) if outer_file else None  # other tests may be writing to that file too
     with tempfile.TemporaryDirectory(prefix="gpu-matrix-", ignore_cleanup_errors=True) as scratch:
-        tail: EventTail | BorrowedTail
-        if outer_file := os.environ.get(EVENTS):
-            own_file = None
-            tail = BorrowedTail(Path(outer_file), os.environ.get(TEST))
-        else:
-            own_file = Path(scratch, "events")
-            tail = EventTail(own_file)
-        env = Launcher(access, Leases()).job_environment(launch, own_file, Path(scratch))
-        if own_file:  # or else the outer witness, which is in this process, sees what we start
+        tail = EventTail(Path(outer_file or f"{scratch}/events"))
+        env = launch.environment(None if outer_file else tail.path)
+        if not outer_file:  # or else the outer witness, which is in this process, sees what we start
             record_if_unwatched(launch.invocation.command, env)
         process = ForegroundProcess(launch.invocation.command, env)
-        while (code := process.wait_for(0 if tail.is_behind else POLL_SECONDS)) is None:
-            watcher.take(tail.read())
-        watcher.take(tail.read())
-        while tail.is_behind:
-            watcher.take(tail.read())
-        watcher.take([])
+        code = None
+        while code is None or tail.is_behind:
+            if code is None:
+                code = process.wait_for(0 if tail.is_behind else POLL_SECONDS)
+            watcher.take([event for event in tail.read() if own_test in (None, event.test)])
+            if not outer_file:
+                tail.keep_small()
+        watcher.take([] if outer_file else tail.gaps())
     return watcher.observation(watcher.digest.finish(), code, round(time.monotonic() - started, 3))
 
 
@@ -135,7 +132,7 @@ def _watch(options: WatchOptions) -> int:
     launch = unmasked_launch(Invocation(options.command, access.environment, Path.cwd()), access, None)
     launch = replace(launch, cell=replace(launch.cell, id=CELL, suite=SUITE))
     watcher = _Watcher(host, launch)
-    observation = _run(launch, access, watcher)
+    observation = _run(launch, watcher)
 
     records = _records(options, host, launch, observation)
     history = History()

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from gpu_matrix.errors import HostError
 from gpu_matrix.hosts.lease_queue import Ticket, wanted_ahead_of
-from gpu_matrix.vocabulary.terms import Uuid
+from gpu_matrix.vocabulary.terms import Environment, Uuid
 
 FOLDER_VARIABLE = "GPU_MATRIX_LEASE_DIR"
 USUAL_FOLDER = "/tmp/gpu-matrix-leases"
@@ -63,6 +63,15 @@ def _holder_of(lease_file: Path) -> str:
     return "another run, or promised to one that has waited longer"
 
 
+def _inherited() -> set[str]:
+    return set(filter(None, os.environ.get(INHERITED, "").split(",")))
+
+
+def pass_on_leases(env: Environment, gpus: Iterable[Uuid]) -> None:
+    """Tells any gpu-matrix that starts with `env` that these leases, and those that we inherited, are held for it."""
+    env[INHERITED] = ",".join(sorted(_inherited().union(gpus)))
+
+
 class Leases:
     """This run's leases. One that an outer gpu-matrix holds for us is not taken again."""
 
@@ -71,7 +80,7 @@ class Leases:
         self._private = private
         # Not TMPDIR, which differs between users and between cells.
         self.folder = Path(os.environ.get(FOLDER_VARIABLE) or USUAL_FOLDER)
-        self.inherited = set(filter(None, os.environ.get(INHERITED, "").split(",")))
+        self.inherited = _inherited()
         self._files: dict[Uuid, int] = {}
         self._users: Counter[Uuid] = Counter()
         self._tickets: dict[frozenset[Uuid], Ticket] = {}
@@ -153,10 +162,6 @@ class Leases:
     def descriptors(self, gpus: Iterable[Uuid]) -> list[int]:
         """Returns the descriptors that a process must keep open to go on holding these leases."""
         return [self._files[uuid] for uuid in gpus if uuid in self._files]
-
-    def for_children(self, gpus: Iterable[Uuid]) -> str:
-        """Returns the value of INHERITED for a process that is given these GPUs."""
-        return ",".join(sorted(self.inherited.union(gpus)))
 
     def waiting_for(self, uuid: Uuid) -> str:
         """Returns the note that a lease is being waited for."""

@@ -38,7 +38,8 @@ class Run:
             self.finished[record.cell] = record
 
     def _forget(self, record: Forget) -> None:
-        self.header = replace(self.header, sources=record.sources or self.header.sources)
+        if record.sources:
+            self.header = replace(self.header, sources=record.sources, checkout=record.checkout)
         self.outdated |= self.finished.keys() & set(record.outdated)
         self.outdated -= set(record.cells)
         for cell_id in self.cells.keys() & set(record.cells):

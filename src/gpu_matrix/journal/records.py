@@ -10,6 +10,9 @@ from gpu_matrix.vocabulary.terms import Kind, Rule
 
 FORMAT = 3
 
+Checkout = tuple[str, str]
+"""How the project's source was listed, by `git` or as `files`, and a digest of it that is the same on any machine."""
+
 
 @dataclass(frozen=True)
 class Header:
@@ -44,6 +47,7 @@ class Header:
     """The names that were given with --test."""
     config_file: str | None = None
     """What was given with -c."""
+    checkout: Checkout | None = None
 
     @property
     def merged(self) -> bool:
@@ -60,6 +64,7 @@ class Forget:
     """These keep their results, which are from before a change. They must run again before the run can pass."""
     sources: str = ""
     """The digest of the project's code from here on, if it is given."""
+    checkout: Checkout | None = None
 
 
 @dataclass(frozen=True)

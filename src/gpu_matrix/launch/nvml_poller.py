@@ -1,14 +1,14 @@
-"""Prints "TIME PID UUID" when a process has stayed in a GPU's list of graphics processes. Ends with its stdin.
+"""Prints a `listed` event when a process has stayed in a GPU's list of graphics processes. Ends with its stdin.
 
 These lists are only a fallback. Measured: with no display, NVIDIA's Vulkan driver makes an EGL context of its own on
 every GPU that EGL lists, so they would show a Vulkan program on all of them.
 """
 
 import contextlib
+import json
 import os
 import select
 import sys
-import time
 
 import pynvml as nvml
 
@@ -31,8 +31,9 @@ def main() -> None:
                 present += [(process.pid, uuid) for process in nvml.nvmlDeviceGetGraphicsRunningProcesses(handle)]
         streaks = {pair: streaks.get(pair, 0) + 1 for pair in present}
         settled = [pair for pair, streak in streaks.items() if streak == FEWEST_SAMPLES]
+        lines = [json.dumps({"event": "listed", "pid": pid, "uuid": uuid}) + "\n" for pid, uuid in settled]
         # In one write, so that a process on two GPUs is never read as being on one.
-        os.write(sys.stdout.fileno(), "".join(f"{time.monotonic()} {pid} {uuid}\n" for pid, uuid in settled).encode())
+        os.write(sys.stdout.fileno(), "".join(lines).encode())
 
 
 if __name__ == "__main__":

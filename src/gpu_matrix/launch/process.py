@@ -41,8 +41,6 @@ class ProcessTree:
 
         `tmpdir` is removed when the command ends. `private` outlasts it, until `close` or our own death.
         """
-        self._has_private_folder = bool(private)
-        self._is_closed = False
         self.log_error = 0
         """After `wait`, the errno with which writing the log failed."""
         self._code: int | None = None
@@ -85,13 +83,15 @@ class ProcessTree:
                 self.log_error = int(report[1])
             else:
                 self._code = self._keeper.wait()
-            if not self._has_private_folder:
-                self.close()
         return self._code
 
     def close(self) -> None:
-        """After `wait`, lets the keeper remove the private folder and go."""
-        if not self._is_closed:
-            self._is_closed = True
-            os.close(self._status)
-            self._keeper.wait()
+        """Ends whatever is left of the tree, and waits until the keeper has removed its folders and gone."""
+        os.close(self._status)
+        self._keeper.wait()
+
+    def __enter__(self) -> "ProcessTree":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

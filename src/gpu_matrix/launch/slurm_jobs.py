@@ -51,7 +51,7 @@ class Controller:
         return {line.strip() for line in listing.stdout.splitlines()}
 
     def canceller(self, job_id: str) -> ProcessTree:
-        """Starts a script that cancels a job when it is stopped. Its keeper stops it even if we die of SIGKILL."""
+        """Starts a script that cancels a job when it is closed. Its keeper stops it even if we die of SIGKILL."""
         command = ["sh", "-c", _CANCEL_WHEN_STOPPED, "sh", *self._where, job_id]
         with open(os.devnull, "w") as nowhere:
             return ProcessTree(command, self._env, log=nowhere.fileno())
@@ -115,9 +115,7 @@ def submitted(
             executor = _executor(request, gpus, folder)
             for command in commands:
                 jobs.append(SlurmJob(executor.submit(subprocess.call, command, cwd=os.getcwd())))
-                canceller = controller.canceller(jobs[-1].id)
-                cancellers.callback(canceller.wait)
-                cancellers.callback(canceller.stop)
+                cancellers.enter_context(controller.canceller(jobs[-1].id))
         except (RuntimeError, OSError) as error:
             raise HostError(f"Slurm did not take the job: {error}") from None
         yield jobs

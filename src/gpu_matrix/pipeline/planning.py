@@ -11,8 +11,7 @@ from gpu_matrix.hosts.discovery import discover
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.options import Planning, RunOptions, are_pytest_arguments
 from gpu_matrix.plan.planner import Choices, Plan, make_plan
-from gpu_matrix.prepare.harnesses.arguments import with_pytest_arguments
-from gpu_matrix.prepare.harnesses.expansion import expand_sessions
+from gpu_matrix.prepare.suites import expand_sessions, with_pytest_arguments
 from gpu_matrix.report.terminal import say
 from gpu_matrix.report.text import describe_host
 from gpu_matrix.run.resumption import earlier_seed

@@ -6,14 +6,15 @@ import itertools
 import json
 import os
 import re
-import stat
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from gpu_matrix.config.loading import Config
+from gpu_matrix.config.matrix import Suite
 from gpu_matrix.journal.folder import names_written
+from gpu_matrix.journal.records import Checkout
 from gpu_matrix.journal.store import FILE_NAME
 
 _NEVER_SOURCE = ("__pycache__", "node_modules")
@@ -25,10 +26,9 @@ _SETTINGS_FILES = ("pyproject.toml", "uv.toml")
 _OPTION = re.compile(r"^(--[\w-]+=|-[rcef])")
 _INCLUSION = re.compile(r"^\s*(?:-[rc]|--requirements?|--constraints?)[\s=]*(\S+)", re.MULTILINE)
 _REQUIREMENTS_SUFFIXES = ("", ".txt", ".in", ".pip", ".lock")
-_CODE = re.compile(
-    r"\.(py[xi]?|ipynb|c|cc|cpp|cxx|cuh?|h|hpp|rs|go|jl|js|ts|java|lua|f90|sh|bash|glsl|vert|frag|comp|so|cmake|toml|ini|cfg)$"
-    r"|^(Makefile|CMakeLists\.txt|requirements.*\.txt)$"
-)
+_SOURCE = re.compile(r"\.(py[xi]?|c|cc|cpp|cxx|cuh?|h|hpp|rs|go|jl|js|ts|java|lua|f90|sh|bash|glsl|vert|frag|comp)$")
+_OTHER_CODE = re.compile(r"\.(ipynb|so|cmake|toml|ini|cfg)$|^(Makefile|CMakeLists\.txt|requirements.*\.txt)$")
+"""A build or a run may write these, and differently on each machine."""
 _INSTALLED_CODE = re.compile(rb"^(?!\.\./|[^/]*\.dist-info/).*,sha256=.*", re.MULTILINE)
 """Lines of a RECORD, but for scripts and the installer's notes, which differ between installations of one wheel."""
 _LOG_SUFFIXES = (".log", ".out", ".err")
@@ -96,24 +96,20 @@ def fingerprint(arguments: Iterable[str], folder: Path, environment: Path) -> st
         _add_with_inclusions(folder / _OPTION.sub("", argument), files)
     for source in installed_from_here(environment).values():
         files.update(_files_under(source) if source.is_dir() else [source])
-    digest = hashlib.sha256()
-    for file in sorted(files):
-        with contextlib.suppress(OSError):
-            status = file.stat()
-            digest.update(os.fsencode(f"{file} {status.st_size} {status.st_mtime_ns}"))
-    return digest.hexdigest()
+    return _digest_of(files, folder, _size_and_time)
 
 
-def _tracked_by_git(folder: Path) -> list[Path]:
+def _tracked_by_git(folder: Path) -> dict[Path, bytes]:
+    """Returns each file of the repository, with the line of git's index that gives its path and checksum."""
     try:
-        listing = subprocess.run(["git", "ls-files", "-z", ":/"], cwd=folder, capture_output=True).stdout
+        listing = subprocess.run(["git", "ls-files", "--stage", "-z", ":/"], cwd=folder, capture_output=True).stdout
     except OSError:
-        return []
-    return [folder / os.fsdecode(name) for name in listing.split(b"\0") if name]
+        return {}
+    return {folder / os.fsdecode(line.partition(b"\t")[2]): line for line in listing.split(b"\0") if line}
 
 
 def _is_code(file: Path) -> bool:
-    return bool(_CODE.search(file.name)) or os.access(file, os.X_OK)
+    return bool(_SOURCE.search(file.name) or _OTHER_CODE.search(file.name)) or os.access(file, os.X_OK)
 
 
 def _code_at(path: Path) -> Iterator[Path]:
@@ -121,46 +117,80 @@ def _code_at(path: Path) -> Iterator[Path]:
     return filter(_is_code, files)
 
 
-def _state_of(file: Path) -> bytes:
-    """A fresh checkout of the same code has new times, so it is the text that counts."""
+def _size_and_time(file: Path) -> bytes:
     status = file.stat()
-    if stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE_READ:
-        return file.read_bytes()
     return f"{status.st_size} {status.st_mtime_ns}".encode()
 
 
-def data_files(project: Path) -> Iterator[tuple[Path, os.stat_result]]:
+def _state_of(file: Path) -> bytes:
+    """A fresh checkout of the same code has new times, so it is the text that counts."""
+    if file.is_file() and file.stat().st_size <= LARGEST_FILE_READ:
+        return file.read_bytes()
+    return _size_and_time(file)
+
+
+def _digest_of(files: Iterable[Path], folder: Path, state_of: Callable[[Path], bytes], *more: bytes) -> str:
+    digest = hashlib.sha256()
+    for file in sorted(files):
+        with contextlib.suppress(OSError):
+            digest.update(os.fsencode(os.path.relpath(file, folder)) + b"\0" + state_of(file))
+    digest.update(b"".join(more))
+    return digest.hexdigest()
+
+
+def _installed_code(environment: Path, but_for: Collection[str] = ()) -> Iterator[bytes]:
+    """Yields each package's list of its files and their checksums."""
+    for record in sorted(environment.glob("lib/*/site-packages/*.dist-info/RECORD")):
+        if record.parent.name.partition("-")[0] not in but_for:
+            with contextlib.suppress(OSError):
+                yield b"".join(sorted(_INSTALLED_CODE.findall(record.read_bytes())))
+
+
+def packages_fingerprint(environment: Path, project: Path) -> str:
+    """Returns a text that changes with an environment's packages. Those built from the project may differ each time."""
+    built = [name for name, path in installed_from_here(environment).items() if path.is_relative_to(project.resolve())]
+    return hashlib.sha256(b"".join(_installed_code(environment, built))).hexdigest()
+
+
+def _own_suites(config: Config) -> list[Suite]:
+    return [suite for suite in config.suites.values() if not suite.shipped]
+
+
+def data_files(config: Config) -> Iterator[tuple[Path, os.stat_result]]:
     """Yields the files that `project_fingerprint` leaves out, since the tests may write them. Logs are no data."""
-    tracked = set(_tracked_by_git(project))
-    for file in itertools.islice(_files_under(project), MOST_FILES_SEARCHED):
+    if not _own_suites(config):
+        return
+    tracked = _tracked_by_git(config.folder)
+    for file in itertools.islice(_files_under(config.folder), MOST_FILES_SEARCHED):
         if file not in tracked and not _is_code(file) and file.suffix not in _LOG_SUFFIXES:
             with contextlib.suppress(OSError):
-                if (status := file.stat()).st_size:
-                    yield file, status
+                yield file, file.stat()
 
 
 def project_fingerprint(config: Config, environments: Iterable[Path] = ()) -> str:
-    """Returns a text that changes with the code under test, and not with what the tests write.
+    """Returns a text that changes with the code under test or these environments, and not with what tests write.
 
     It covers what git tracks, and the code and programs in the suites' folder and at the paths that they name.
-    Of the Python environments, it covers each package's list of its files and their checksums.
     """
-    own_suites = [suite for suite in config.suites.values() if not suite.shipped]
     files = set()
-    if own_suites:
+    if _own_suites(config):
         files = {*_tracked_by_git(config.folder), *_code_at(config.folder)}
-    for suite in own_suites:
+    for suite in _own_suites(config):
         for word in (*(suite.command or ()), *(suite.pytest or ()), *suite.install):
             path = config.folder / re.split(r"::|\[", word)[0]
             if os.path.isfile(path) or word.startswith(".."):
                 files.update(_code_at(path))
-    digest = hashlib.sha256()
-    for file in sorted(files):
-        with contextlib.suppress(OSError):
-            state = _state_of(file)
-            digest.update(os.fsencode(os.path.relpath(file, config.folder)) + b"\0" + state)
-    for environment in environments:
-        for record in sorted(environment.glob("lib/*/site-packages/*.dist-info/RECORD")):
-            with contextlib.suppress(OSError):
-                digest.update(b"".join(sorted(_INSTALLED_CODE.findall(record.read_bytes()))))
-    return digest.hexdigest()
+    return _digest_of(files, config.folder, _state_of, *itertools.chain(*map(_installed_code, environments)))
+
+
+def checkout_fingerprint(config: Config) -> Checkout | None:
+    """Returns what is the same for every checkout of the same code, whatever has been built or run in it."""
+    if not _own_suites(config):
+        return None
+    tracked = _tracked_by_git(config.folder)
+    is_tracked = any(os.pardir not in file.relative_to(config.folder).parts for file in tracked)
+    files = tracked if is_tracked else (file for file in _code_at(config.folder) if "CMakeFiles" not in file.parts)
+    sources = [file for file in files if _SOURCE.search(file.name)]
+    if is_tracked:
+        return "git", _digest_of(sources, config.folder, Path.read_bytes, *tracked.values())
+    return "files", _digest_of(sources, config.folder, Path.read_bytes)

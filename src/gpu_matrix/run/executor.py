@@ -2,129 +2,103 @@
 
 import os
 import tempfile
-import time
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from gpu_matrix.config.loading import Config
 from gpu_matrix.errors import HostError
 from gpu_matrix.hosts.access import HostAccess
-from gpu_matrix.hosts.lease import Leases
 from gpu_matrix.journal import folder
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.journal.store import write_error
-from gpu_matrix.launch.launcher import Launch, Launcher, RunningCell
-from gpu_matrix.launch.process_lists import ProcessLists
-from gpu_matrix.launch.selection import Selection
+from gpu_matrix.launch.launcher import Invocation, Launch
+from gpu_matrix.launch.runners import Selection
+from gpu_matrix.launch.running_cell import RunningCell
 from gpu_matrix.options import RunOptions
 from gpu_matrix.plan.cell import Cell
-from gpu_matrix.prepare.environments import Installer
-from gpu_matrix.prepare.harnesses import harness_for
-from gpu_matrix.prepare.harnesses.harness import Harness
-from gpu_matrix.run import kept_state
+from gpu_matrix.prepare.suites import prepare
+from gpu_matrix.run.inputs import Inputs
 from gpu_matrix.run.queue import Demand
 from gpu_matrix.run.user_reports import UserReports
 from gpu_matrix.vocabulary.kinds import KINDS
-from gpu_matrix.vocabulary.terms import GPU_ORDINAL
 
 
+@dataclass
 class Executor:
-    """Joins each suite's harness to the launcher."""
+    """Makes each cell's launch, and keeps what is left of it."""
 
-    def __init__(self, config: Config, access: HostAccess, leases: Leases, options: RunOptions) -> None:
-        self.process_lists = ProcessLists(access)
-        self._config = config
-        self._access = access
-        self._launcher = Launcher(access, leases)
-        self._options = options
-        self._out = options.out
-        self._user_reports = UserReports(options.out)
-        self._started_ns = time.time_ns()
-        self._harnesses: dict[str, Harness] = {}
+    options: RunOptions
+    config: Config
+    access: HostAccess
+    inputs: Inputs
+    user_reports: UserReports
+    process_lists: Path | None
+    unprepared: dict[str, str] = field(default_factory=dict)
+    """By suite, why it could not be prepared."""
+    _invocations: dict[str, Invocation] = field(default_factory=dict)
+    _junit_writers: set[str] = field(default_factory=set)
+    """The suites that are known to write a JUnit file."""
 
-    def prepare(self, cells: Collection[Cell], installer: Installer) -> dict[str, str]:
-        """Prepares each suite that has a cell to run. Returns, for any that could not be prepared, the reason."""
-        self._user_reports.plan(cells)
-        unprepared = {}
+    def prepare(self, cells: Collection[Cell], announce: Callable[[str], None]) -> None:
+        """Prepares each suite that has a cell to run."""
         for name in dict.fromkeys(cell.suite for cell in cells if not cell.not_covered):
-            harness = harness_for(name, self._config, self._access.environment)
             try:
-                harness.prepare(installer)
+                self._invocations[name] = prepare(name, self.config, self.access.environment, announce)
             except HostError as error:
-                unprepared[name] = SECRETS.hide(str(error))
-            else:
-                self._harnesses[name] = harness
-        return unprepared
+                self.unprepared[name] = SECRETS.hide(str(error))
 
     def demand(self, cell: Cell) -> Demand:
         """Returns what a cell needs before it can start."""
-        suite = self._config.suites[cell.suite]
+        suite = self.config.suites[cell.suite]
         gpus = cell.gpus
         if suite.expect and KINDS[suite.expect].shown_by == "hidden-gpu":
-            gpus = self._access.host.allocation  # a canary strays on purpose, to anywhere in it
+            gpus = self.access.host.allocation  # a canary strays on purpose, to anywhere in it
         # The user's suites all work in one folder. With `serial`, those who ask for more jobs set one suite apart.
-        has_own_room = suite.shipped or (suite.serial and self._options.jobs)
+        has_own_room = suite.shipped or (suite.serial and self.options.jobs)
         # A repeat runs by itself, to tell a failure that comes of running side by side.
         is_a_repeat = cell.purpose in ("repeat", "whole") and not suite.shipped
-        is_alone = is_a_repeat or not self._config.runs_side_by_side(suite, self._options.jobs)
+        is_alone = is_a_repeat or not self.config.runs_side_by_side(suite, self.options.jobs)
         room = cell.suite if has_own_room else ""
-        return Demand(self._access.physical(gpus), self._config.share_of(suite), room, is_alone)
+        return Demand(self.access.physical(gpus), self.config.share_of(suite), room, is_alone)
 
-    def start(self, cell: Cell) -> RunningCell:
+    def start(self, cell: Cell, demand: Demand, leases: Sequence[int]) -> RunningCell:
         """Starts a cell whose demand has been met."""
-        reveal = SECRETS.reveal
-        only = cell.tests or self._options.only_tests
-        invocation = self._harnesses[cell.suite].invocation(cell).filled_in(GPU_ORDINAL, cell.gpu_ordinal)
-        demand = self.demand(cell)
-        launch = Launch(
-            invocation,
-            cell,
-            real_slot=None if cell.bare else self._access.slot_for(cell.gpus),
-            leased=demand.gpus,
-            timeout=self._options.timeout or self._config.suites[cell.suite].timeout,
-            selection=Selection(tuple(map(reveal, only)), tuple(map(reveal, cell.leave_out)), cell.follow_up),
-            is_beside_the_first=not demand.is_alone and not self._user_reports.is_first(cell),
-            variables=self._user_reports.begin(cell, invocation),
-        )
-        return self._launcher.start(launch)
+        only = tuple(map(SECRETS.reveal, cell.tests or self.options.only_tests))
+        selection = Selection(only, tuple(map(SECRETS.reveal, cell.leave_out)), cell.follow_up)
+        launch = Launch.of_planned(self._invocations[cell.suite], cell, self.access, selection)
+        is_beside_the_first = not demand.is_alone and not self.user_reports.is_first(cell)
+        try:
+            return RunningCell(
+                replace(launch, leased=demand.gpus, variables=self.user_reports.begin(launch)),
+                leases=leases,
+                timeout=self.options.timeout or self.config.suites[cell.suite].timeout,
+                spares_coverage=is_beside_the_first or bool(only or cell.leave_out),
+                process_lists=self.process_lists,
+            )
+        except OSError as error:
+            raise write_error(error.filename or tempfile.gettempdir(), error) from None
 
     def finish(self, running: RunningCell) -> Observation:
-        """Returns what the journal is to hold of a cell that has ended."""
+        """Returns all that was seen of a cell that has ended."""
+        cell = running.launch.cell
         try:
-            observation = running.observe()
+            if running.has_junit_file():
+                self._junit_writers.add(cell.suite)
+            observation = running.observe(expects_junit_file=cell.suite in self._junit_writers)
+            self.inputs.add(running)
         finally:
             self.clean_up(running)
         if error := running.process.log_error:  # so events may have been lost too
-            raise write_error(
-                f"{running.launch.cell.id}.log in {tempfile.gettempdir()}", OSError(error, os.strerror(error))
-            )
-        evidence = observation.evidence
-        if listings := self.process_lists.listings(evidence.events, running.started):
-            observation = replace(observation, evidence=replace(evidence, events=(*evidence.events, *listings)))
-        return SECRETS.hide_in_record(observation)
+            raise write_error(f"{cell.id}.log in {tempfile.gettempdir()}", OSError(error, os.strerror(error)))
+        return observation
 
     def clean_up(self, running: RunningCell) -> None:
         """Waits for a cell to end, and leaves only its log, with no secret in it."""
-        launch = running.launch
         running.process.wait()
         try:
-            self._user_reports.end(launch.cell, launch.invocation, running.files.reports())
-            folder.write(self._out, _log(launch.cell), [running.files.output])
+            self.user_reports.end(running)
+            folder.write(self.options.out, f"logs/{running.launch.cell.id}.log", [running.output])
         finally:
             running.close()
-        if self._user_reports.is_first(launch.cell):  # in case we are killed before the end
-            self.note_data()
-
-    def note_data(self) -> None:
-        """Notes the user's data files, so that a resumed run can tell whether they have changed."""
-        if not all(suite.shipped for suite in self._config.suites.values()):
-            kept_state.note_data(self._out, self._config.folder, self._started_ns)
-
-    def log_reason(self, cell: Cell, reason: str) -> None:
-        """Writes the log of a cell that will not start."""
-        folder.write(self._out, _log(cell), [SECRETS.hide(reason), "\n"])
-
-
-def _log(cell: Cell) -> str:
-    return f"logs/{cell.id}.log"

@@ -13,6 +13,7 @@ from gpu_matrix.journal.redaction import SECRETS
 from gpu_matrix.options import RunOptions, are_pytest_arguments
 from gpu_matrix.plan.planner import Plan
 from gpu_matrix.prepare.front_ends import Caller
+from gpu_matrix.prepare.local_sources import checkout_fingerprint
 
 
 def _own_command() -> list[str]:
@@ -48,6 +49,7 @@ def make_header(
         config=config.digest,
         plan=digest.hexdigest(),
         sources=sources,
+        checkout=checkout_fingerprint(config) if sources else None,
         launcher=SECRETS.mark_in_command(launcher),
         command=SECRETS.mark_in_command(command),
         shard=(options.shard.number, options.shard.total) if options.shard else None,

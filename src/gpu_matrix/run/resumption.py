@@ -1,8 +1,6 @@
 """Opens the journal for a run: a new one, or with --resume and --failed the one that is there.
 
---resume starts again after a change to a tracked file, an installed package, or one of the first 50,000 files of the
-suites' folder. What the run itself wrote does not count. Untracked data counts only while the run's state is in the
-cache, which is 14 days.
+--resume starts again if the header's digest of the code and packages has changed. inputs.py notices other changes.
 """
 
 from collections.abc import Callable
@@ -23,6 +21,7 @@ from gpu_matrix.plan.cell import Cell
 from gpu_matrix.plan.planner import Plan
 from gpu_matrix.run import kept_state
 
+CHANGED = "gpu-matrix: {} has changed since that run, so every cell runs again"
 _MUST_MATCH = {
     "format": "format of journals",
     "config": "config",
@@ -92,7 +91,7 @@ def _reopen(
     folder.remove(out, map(run.log, run.cells.keys() - run.finished.keys()))
     (out / header.logs).mkdir(exist_ok=True)
     journal = Journal(out, earlier)
-    folder.forget(journal, Forget(tuple(sorted(again)), tuple(sorted(outdated)), header.sources))
+    folder.forget(journal, Forget(tuple(sorted(again)), tuple(sorted(outdated)), header.sources, header.checkout))
     journal.extend(cell for cell in plan.cells if cell.id not in run.cells)
     return journal, durations
 
@@ -105,12 +104,9 @@ def open_journal(
     if options.failed or (options.resume and folder.has_journal(options.out)):
         stored = read_journal(options.out)
         run = _same_run(stored[0], SECRETS.hide_in_record(header), options.out)
-        changed = kept_state.changed_data(options.out)
-        if run.header.sources != header.sources:
-            changed = "the project's code or an installed package"
-        if options.failed or not changed:
+        if options.failed or run.header.sources == header.sources:
             return _reopen(options, stored, header, plan)
-        announce(f"gpu-matrix: {changed} has changed since that run, so every cell runs again")
+        announce(CHANGED.format("the project's code or an installed package"))
     earlier = folder.start_afresh(options.out, (f"{header.logs}/{cell.id}.log" for cell in plan.cells))
     kept_state.forget_earlier_runs(options.out)
     journal = Journal(options.out)

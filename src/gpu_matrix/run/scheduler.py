@@ -1,19 +1,18 @@
 """Decides when each cell starts and stops, so that cells run side by side and each under its lease."""
 
 import selectors
-import statistics
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from gpu_matrix.hosts.lease import POLL_SECONDS, Leases
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.launch.cancellation import Cancellation
-from gpu_matrix.launch.launcher import RunningCell
+from gpu_matrix.launch.running_cell import RunningCell
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.run.executor import Executor
-from gpu_matrix.run.queue import Demand, Job, Queue
+from gpu_matrix.run.queue import Demand, Queue
 from gpu_matrix.vocabulary.terms import Status, Uuid
 
 TICK_SECONDS = 1
@@ -28,126 +27,96 @@ class Display(Protocol):
     def advanced(self, cell: Cell, finished_tests: int, all_tests: int) -> None: ...
     def finished(self, cell: Cell, status: Status, reason: str, seconds: float) -> None: ...
     def note(self, text: str) -> None: ...
-
     def waiting(self, text: str) -> None: ...
 
 
+@dataclass
 class Scheduler:
     """Takes cells from a queue, and hands them to the executor."""
 
-    def __init__(
-        self,
-        executor: Executor,
-        leases: Leases,
-        cancellation: Cancellation,
-        display: Display,
-        most_at_once: int,
-        durations: Mapping[str, float],
-    ) -> None:
-        """`durations` says how long cells took before, by id."""
-        self._executor = executor
-        self._leases = leases
-        self._cancellation = cancellation
-        self._display = display
-        self._most_at_once = most_at_once
-        self._durations = durations
-        self._queue = Queue([])
-        self._running: dict[RunningCell, Demand] = {}
-        self._overlapped: set[RunningCell] = set()
-        self._announced: set[Uuid] = set()
-        self._next_tick = time.monotonic() + TICK_SECONDS
-        self._selector = selectors.DefaultSelector()
-        self._selector.register(cancellation, selectors.EVENT_READ)
+    executor: Executor
+    leases: Leases
+    cancellation: Cancellation
+    display: Display
+    most_at_once: int
+    _running: dict[RunningCell, Demand] = field(default_factory=dict)
+    _overlapped: set[str] = field(default_factory=set)
+    """The ids of the running cells that have had another in their room."""
+    _announced: set[Uuid] = field(default_factory=set)
 
-    def run(self, cells: Iterable[Cell]) -> Iterator[Observation]:
-        """Runs these cells, or fewer if it is cancelled, and yields each as it ends. No process is ever left."""
-        usual = statistics.median(self._durations.values() or [1])
-        jobs = (Job(cell, self._executor.demand(cell), self._durations.get(cell.id, usual)) for cell in cells)
-        self._queue = Queue(jobs)
+    def run(self, queue: Queue) -> Iterator[Observation]:
+        """Runs the queue's cells, or fewer if it is cancelled, and yields each as it ends. No process is ever left."""
+        next_tick = 0.0
         try:
-            while (self._queue or self._running) and not self._cancellation.number:
-                yield from self._step()
+            while (queue.lines or self._running) and not self.cancellation.number:
+                is_waiting_for_a_lease = self._start_what_fits(queue)
+                if time.monotonic() >= next_tick:
+                    next_tick = time.monotonic() + TICK_SECONDS
+                    self._tick()
+                for running in self._wait(POLL_SECONDS if is_waiting_for_a_lease else TICK_SECONDS):
+                    observation = self._finish(running)
+                    # Slurm signals every process of a job at once, and a cell that died of that did not fail.
+                    if observation.ending.code == 0 or not self.cancellation.number:
+                        yield observation
         finally:
-            self._stop_all()
+            self.leases.stop_waiting()
+            for running in self._running:
+                running.process.stop()
+            for running, demand in self._running.items():
+                self.executor.clean_up(running)
+                self.leases.give_back(demand.gpus)
 
-    def drop(self, suite: str) -> None:
-        """Keeps a suite's waiting cells from starting."""
-        self._queue.drop(suite)
-
-    def _step(self) -> Iterator[Observation]:
-        held_by_others = self._start_what_fits()
-        if not self._running:
-            for uuid in sorted(held_by_others - self._announced):
-                self._display.waiting(self._leases.waiting_for(uuid))
-            self._announced |= held_by_others
-
-        now = time.monotonic()
-        if now >= self._next_tick:
-            self._next_tick = now + TICK_SECONDS
-            self._count_tests()
-        wait = POLL_SECONDS if held_by_others else TICK_SECONDS
-        for running in self._running:
-            if running.deadline <= now:
-                running.time_out()
-            wait = min(wait, running.deadline - now)
-
-        for key, _ in self._selector.select(wait):
-            if key.data is not None:
-                observation = self._finish(key.data)
-                # Slurm signals every process of a job at once, and a cell that died of that did not fail.
-                if observation.ending.code == 0 or not self._cancellation.number:
-                    yield observation
-
-    def _count_tests(self) -> None:
-        for running in self._running:
-            running.count_tests()
-            if running.tally.total:
-                self._display.advanced(running.launch.cell, running.tally.finished, running.tally.total)
-
-    def _start_what_fits(self) -> set[Uuid]:
-        """Returns the GPUs on which another run's lease is in the way."""
+    def _start_what_fits(self, queue: Queue) -> bool:
+        """Returns whether another run's lease is in the way."""
         held_by_others: set[Uuid] = set()
         refused: set[frozenset[Uuid]] = set()
-        while len(self._running) < self._most_at_once:
-            demand = self._lease_for_next(held_by_others, refused)
-            if demand is None:
+        while len(self._running) < self.most_at_once:
+            for demand in queue.ready(self._running.values()):
+                if demand.gpus & held_by_others and not self.leases.is_waiting_for(demand.gpus):
+                    continue
+                if held := self.leases.take(demand.gpus):
+                    held_by_others.add(held)
+                    refused.add(demand.gpus)
+                else:
+                    self._start(queue.pop(demand), demand)
+                    break
+            else:
                 break
-            cell = self._queue.start(demand).cell
-            running = self._executor.start(cell)
-            if beside := [other for other, its_demand in self._running.items() if its_demand.room == demand.room]:
-                self._overlapped.update([running, *beside])
-            self._running[running] = demand
-            self._selector.register(running.process, selectors.EVENT_READ, running)
-            self._display.started(cell)
-        self._leases.stop_waiting(except_for=refused)
-        return held_by_others
+        self.leases.stop_waiting(except_for=refused)
+        if not self._running:
+            for uuid in sorted(held_by_others - self._announced):
+                self.display.waiting(self.leases.waiting_for(uuid))
+            self._announced |= held_by_others
+        return bool(held_by_others)
 
-    def _lease_for_next(self, held_by_others: set[Uuid], refused: set[frozenset[Uuid]]) -> Demand | None:
-        for demand in self._queue.ready():
-            if demand.gpus & held_by_others and not self._leases.is_waiting_for(demand.gpus):
-                continue
-            held = self._leases.take(demand.gpus)
-            if held is None:
-                return demand
-            held_by_others.add(held)
-            refused.add(demand.gpus)
-        return None
+    def _start(self, cell: Cell, demand: Demand) -> None:
+        if beside := [other.launch.cell.id for other, its in self._running.items() if its.room == demand.room]:
+            self._overlapped.update([cell.id, *beside])
+        self._running[self.executor.start(cell, demand, self.leases.descriptors(demand.gpus))] = demand
+        self.display.started(cell)
+
+    def _tick(self) -> None:
+        self.executor.inputs.mark_cells_alive()
+        for running in self._running:
+            running.count_tests()
+            if running.all_tests:
+                self.display.advanced(running.launch.cell, running.finished_tests, running.all_tests)
+
+    def _wait(self, seconds: float) -> list[RunningCell]:
+        """Stops the cells whose time is up, and returns those that end within about this long."""
+        with selectors.PollSelector() as selector:
+            selector.register(self.cancellation, selectors.EVENT_READ)
+            for running in self._running:
+                if running.deadline <= time.monotonic():
+                    running.time_out()
+                seconds = min(seconds, running.deadline - time.monotonic())
+                selector.register(running.process, selectors.EVENT_READ, running)
+            return [key.data for key, _ in selector.select(seconds) if key.data]
 
     def _finish(self, running: RunningCell) -> Observation:
-        self._selector.unregister(running.process)
-        demand = self._running.pop(running)
-        self._leases.give_back(demand.gpus)
-        self._queue.finish(demand)
-        overlapped = running in self._overlapped
-        self._overlapped.discard(running)
-        return replace(self._executor.finish(running), overlapped=overlapped)
-
-    def _stop_all(self) -> None:
-        self._leases.stop_waiting()
-        for running in self._running:
-            self._selector.unregister(running.process)
-            running.process.stop()
-        while self._running:
-            running, demand = self._running.popitem()
-            self._executor.clean_up(running)
-            self._leases.give_back(demand.gpus)
+        self.leases.give_back(self._running.pop(running).gpus)
+        observation = self.executor.finish(running)
+        if observation.cell not in self._overlapped:
+            return observation
+        self._overlapped.remove(observation.cell)
+        return replace(observation, overlapped=True)

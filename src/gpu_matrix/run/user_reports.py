@@ -5,22 +5,20 @@ is then put back. site/reports.py says which files those are.
 """
 
 import contextlib
-import hashlib
-import json
-import os
+import glob
 import re
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from gpu_matrix.launch.launcher import Invocation
+from gpu_matrix.launch.launcher import Invocation, Launch
+from gpu_matrix.launch.running_cell import RunningCell
 from gpu_matrix.plan.cell import Cell, slug
 from gpu_matrix.run import kept_state
+from gpu_matrix.site.notes import REPORT, REPORT_PATTERN
 from gpu_matrix.site.variables import SHARED, SPARES_REPORTS
 from gpu_matrix.vocabulary.terms import Environment
 
 LARGEST_REPORT = 256 << 20
-_LIST = "reports.json"
 _XML_PATH = re.compile(r"(?<![^\s=:'\"<>;])[^\s=:'\"<>;]+\.xml\b")
 _XML_REPORT = re.compile(rb"<(testsuite|coverage)")
 
@@ -34,102 +32,77 @@ def _read(path: Path) -> bytes | None:
 
 def _named_files(invocation: Invocation) -> dict[Path, int]:
     """Returns the XML files that a command or its variables name, each with the time of its last change."""
+    texts = [text for text in (*invocation.command, *invocation.env.values()) if ".xml" in text]
     times = {}
-    for name in _XML_PATH.findall(" ".join([*invocation.command, *invocation.env.values()])):
+    for name in _XML_PATH.findall(" ".join(texts)):
         with contextlib.suppress(OSError):
             times[invocation.folder / name] = (invocation.folder / name).stat().st_ctime_ns
     return times
 
 
-def _named_reports(invocation: Invocation, before: dict[Path, int]) -> Iterator[str]:
-    """A runner that is not Python, such as CTest, makes no notes. Its report is a named file that has changed."""
-    for path, time in _named_files(invocation).items():
-        if time != before.get(path) and _XML_REPORT.search(_read(path) or b""):
-            yield str(path)
+def _written_by(ended: RunningCell, named_before: dict[Path, int]) -> list[Path]:
+    noted = ended.noted(REPORT) + [name for pattern in ended.noted(REPORT_PATTERN) for name in glob.glob(pattern)]
+    paths = [path for path in map(Path, noted) if ended.folder.name not in path.parts and path.suffix != ".pyc"]
+    # Most runners that are not Python make no notes. Their report is a named file that has changed.
+    for path, time in _named_files(ended.launch.invocation).items():
+        if time != named_before.get(path) and _XML_REPORT.search(_read(path) or b""):
+            paths.append(path)
+    return paths
 
 
 class UserReports:
-    """Hears of each cell's start and end."""
+    """Hears of each cell's start and end. Until `close`, the cache has a copy of the reports in case we are killed."""
 
-    def __init__(self, out: Path) -> None:
-        self._shared = kept_state.folder_for(out)
-        self._copies = self._shared / ".copies"
-        """Holds what is kept, while cells may overwrite it, in case we are killed."""
+    def __init__(self, out: Path, cells: Iterable[Cell]) -> None:
+        """If a suite's first cell ran before the run was resumed, its reports are kept as they are."""
         self._first_cells: dict[str, str] = {}
-        self._running: dict[str, dict[Path, int]] = {}
-        """For each running cell, its named files as it found them."""
-        self._kept: dict[Path, bytes] = {}
-        self._overwritten: set[Path] = set()
-
-    def plan(self, cells: Iterable[Cell]) -> None:
-        """Chooses each suite's first cell. If that ran before the run was resumed, its reports are kept as they are."""
         for cell in sorted(cells, key=lambda cell: not cell.control):
             if not cell.not_covered and not cell.follow_up:
                 self._first_cells.setdefault(cell.suite, cell.id)
-        listed: list[Path] = []
-        for suite in self._first_cells:
-            with contextlib.suppress(OSError, ValueError):
-                listed += map(Path, json.loads((self._folder_of(suite) / _LIST).read_bytes()))
-        self._keep(map(str, listed))
-        for path in listed:
-            if (content := _read(self._copy_of(path))) is not None:
-                self._kept[path] = content
-                self._overwritten.add(path)
-
-    def begin(self, cell: Cell, invocation: Invocation) -> Environment:
-        """Returns the variables that tell a cell its part."""
-        self._running[cell.id] = _named_files(invocation)
-        variables = {SHARED: str(self._folder_of(cell.suite))}
-        if not self.is_first(cell):
-            variables[SPARES_REPORTS] = "1"
-            if not self._copies.exists():
-                self._save_copies()
-        return variables
-
-    def end(self, cell: Cell, invocation: Invocation, noted: Iterable[str]) -> None:
-        """Keeps a first cell's reports, and puts back any that others changed, once no cell can be reading them."""
-        written = [*noted, *_named_reports(invocation, self._running.pop(cell.id))]
-        if not self.is_first(cell):
-            self._overwritten.update(map(Path, written))
-        elif paths := self._keep(written):
-            folder = self._folder_of(cell.suite)
-            with contextlib.suppress(OSError):  # only a resumed run would miss it
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                (folder / _LIST).write_text(json.dumps(paths))
-            if self._running:
-                self._save_copies()
-        if not self._running:
-            self._put_back()
+        self._running: dict[str, dict[Path, int]] = {}
+        """For each running cell, its named files as it found them."""
+        self._record = kept_state.folder_for(out) / ".reports"
+        self._kept: dict[Path, bytes | None] = kept_state.load(self._record) or {}
+        self._overwritten = set(self._kept)
+        self._put_back()
+        self._keep(list(self._kept))
 
     def is_first(self, cell: Cell) -> bool:
         """Returns whether a cell is the one whose reports are kept."""
         return self._first_cells.get(cell.suite) == cell.id
 
-    def _folder_of(self, suite: str) -> Path:
-        return self._shared / slug(suite)
+    def begin(self, launch: Launch) -> Environment:
+        """Returns the variables that tell a cell its part."""
+        self._running[launch.cell.id] = _named_files(launch.invocation)
+        variables = {SHARED: str(self._record.with_name(slug(launch.cell.suite)))}
+        if not self.is_first(launch.cell):
+            variables[SPARES_REPORTS] = "1"
+        return variables
 
-    def _copy_of(self, path: Path) -> Path:
-        return self._copies / hashlib.sha256(os.fsencode(path)).hexdigest()
+    def end(self, ended: RunningCell) -> None:
+        """Keeps a first cell's reports, and puts back any that others changed, once no cell can be reading them."""
+        written = _written_by(ended, self._running.pop(ended.launch.cell.id))
+        if self.is_first(ended.launch.cell):
+            self._keep(written)
+        else:
+            self._overwritten.update(written)
+        if not self._running:
+            self._put_back()
 
-    def _save_copies(self) -> None:
-        with contextlib.suppress(OSError):  # only a resumed run would miss them
-            for path, content in self._kept.items():
-                self._copies.mkdir(mode=0o700, parents=True, exist_ok=True)
-                draft = self._copies / "draft"
-                draft.write_bytes(content)
-                draft.replace(self._copy_of(path))
+    def close(self) -> None:
+        """Leaves only the reports' names in the cache."""
+        if self._kept:
+            kept_state.save(self._record, dict.fromkeys(self._kept))
 
-    def _keep(self, paths: Iterable[str]) -> list[str]:
-        """Returns those that are files."""
-        found = {Path(path): content for path in paths if (content := _read(Path(path))) is not None}
-        self._kept |= found
-        return list(map(str, found))
+    def _keep(self, paths: list[Path]) -> None:
+        if found := {path: content for path in paths if (content := _read(path)) is not None}:
+            self._kept |= found
+            kept_state.save(self._record, self._kept)
 
     def _put_back(self) -> None:
         """A file that something else has changed, and no cell, stays as it is."""
         overwritten, self._overwritten = self._overwritten, set()
         for path, content in self._kept.items():
-            if (path in overwritten or not path.exists()) and _read(path) != content:
+            if content is not None and (path in overwritten or not path.exists()) and _read(path) != content:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-        shutil.rmtree(self._copies, ignore_errors=True)

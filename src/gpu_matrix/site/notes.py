@@ -24,6 +24,8 @@ REPORT = b"R"
 """The path of a report that the suite's tools wrote."""
 REPORT_PATTERN = b"P"
 """The same, as a pattern for `glob`."""
+ENVIRONMENT = b"E"
+"""The prefix of a Python that ran."""
 _HINTS = (
     b"TOKEN SECRET PASS PW CRED KEY PRIVATE AUTH PAT COOKIE JWT BEARER SALT SIG WEBHOOK DSN CONN :// -P REDIS"
 ).split()
@@ -76,5 +78,6 @@ def watch_variables() -> None:
         if _may_hold_secret(entry := _entry(name, value)):
             note(VARIABLE, entry)
 
+    note(ENVIRONMENT, os.fsencode(sys.prefix))
     note_program(getattr(sys, "orig_argv", []), os.environb)
     os.putenv = putenv  # which os.environ calls

@@ -1,4 +1,4 @@
-"""Which tests a cell is to run. The launcher says so in a JSON file, as launch/selection.py has it."""
+"""Which tests a cell is to run. The launcher says so in a JSON file, as launch/runners/__init__.py has it."""
 
 from __future__ import annotations
 

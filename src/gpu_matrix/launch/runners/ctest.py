@@ -1,6 +1,5 @@
 """Reads CTest's log, as native/witness/ctest.c passed it on. site/ctest_selector.py has announced the tests."""
 
-import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,22 +19,19 @@ _SKIPS = ("Skipped", "Not Run (Disabled)")
 
 
 @dataclass
-class _Start:
-    """The start of the test with this number."""
-
-    number: int
-
-
-@dataclass
 class _Run:
     """One run of a test."""
 
-    name: str
-    number: int
+    label: str
+    """`NUMBER: NAME`. The events of its processes have it too, since tests in different folders may share a name."""
     text: str = ""
     """Its line of the log, and then its output if it failed."""
     is_last: bool = True
     """Under --repeat, CTest goes by the last."""
+
+    @property
+    def name(self) -> str:
+        return self.label.partition(": ")[2]
 
 
 def _message_in(output: str) -> str:
@@ -45,7 +41,7 @@ def _message_in(output: str) -> str:
     return output.strip()[-LONGEST_MESSAGE:]
 
 
-def _ending(run: _Run, test: str, pid: int) -> Iterator[events.Event]:
+def _ending(run: _Run, pid: int) -> Iterator[events.Event]:
     result = _RESULT.search(run.text)
     if not result:
         return
@@ -54,33 +50,32 @@ def _ending(run: _Run, test: str, pid: int) -> Iterator[events.Event]:
     output = _message_in(run.text[result.end() :])
     if run.is_last:
         message = None if outcome == "passed" else output if output and status == "Failed" else status
-        yield events.TestPhaseEnded(pid=pid, test=test, outcome=outcome, message=message)
-    yield events.TestFinished(pid=pid, test=test, seconds=float(result[3]))
+        yield events.TestPhaseEnded(pid=pid, test=run.label, outcome=outcome, message=message)
+    yield events.TestFinished(pid=pid, test=run.label, seconds=float(result[3]))
 
 
 class _Log:
     """One CTest's. A test's result comes in several pieces, after those of any that ended before it."""
 
     def __init__(self) -> None:
-        self._runs: dict[str, _Run] = {}
+        self._runs: dict[int, _Run] = {}
         self._ending: _Run | None = None
 
-    @functools.cached_property
-    def ids(self) -> dict[int, str]:
-        """By number, once the whole log is read. Tests in different folders may share a name, and then run together."""
-        runs = sorted(self._runs.values(), key=lambda run: run.number)
-        return dict(zip((run.number for run in runs), told_apart(run.name for run in runs), strict=True))
+    def ids(self) -> dict[str | None, str]:
+        """By label, once the whole log is read. Tests that share a name always run together."""
+        runs = [self._runs[number] for number in sorted(self._runs)]
+        return dict(zip((run.label for run in runs), told_apart(run.name for run in runs), strict=True))
 
-    def take(self, piece: events.RunnerText) -> events.Event | _Start | _Run | None:
+    def take(self, piece: events.RunnerText) -> events.Event | _Run | None:
         """Returns the event that a piece stands for, or the run whose result begins with it."""
         heading = _HEADING.match(piece.text)
         if piece.test and (start := _START.fullmatch(piece.text)):
-            if earlier := self._runs.get(start[1]):
+            if earlier := self._runs.get(int(start[1])):
                 earlier.is_last = False
-            self._runs[start[1]] = _Run(piece.test, int(start[1]))
+            self._runs[int(start[1])] = _Run(piece.test)
             self._ending = None
-            return _Start(int(start[1]))
-        if heading and (run := self._runs.get(heading[1])) and not run.text:
+            return events.TestStarted(pid=piece.pid, test=piece.test)
+        if heading and (run := self._runs.get(int(heading[1]))) and not run.text:
             run.text = piece.text.replace(f": {run.name} ", ": ", 1)  # a name may look like a result
             self._ending = run
             return run
@@ -92,19 +87,25 @@ class _Log:
         return None
 
 
-def read_logs(seen: Sequence[events.Event]) -> Iterator[events.Event]:
-    """Yields the events, with those that CTest's text stands for in its place."""
+def read_logs(seen: Sequence[events.Event]) -> list[events.Event]:
+    """Returns the events, with those that CTest's text stands for in its place, and with ids in place of labels."""
     logs = {each.pid: _Log() for each in seen if isinstance(each, events.TestRunStart) and each.runner == RUNNER}
-    steps: list[tuple[int, events.Event | _Start | _Run | None]] = []
+    steps: list[tuple[int, events.Event | _Run | None]] = []
     for event in seen:
         if isinstance(event, events.RunnerText) and event.pid in logs:
             steps.append((event.pid, logs[event.pid].take(event)))
         else:
             steps.append((event.pid, event))
+    read: list[events.Event] = []
     for pid, step in steps:
-        if isinstance(step, _Start):
-            yield events.TestStarted(pid=pid, test=logs[pid].ids[step.number])
-        elif isinstance(step, _Run):
-            yield from _ending(step, logs[pid].ids[step.number], pid)
+        if isinstance(step, _Run):
+            read += _ending(step, pid)
         elif step:
-            yield step
+            read.append(step)
+    ids_by_ctest = {pid: log.ids() for pid, log in logs.items()}
+    ids: dict[str | None, str] = {}
+    for event in read:
+        if isinstance(event, events.TestStarted) and event.test in ids_by_ctest.get(event.pid, ()):
+            ids[event.test] = ids_by_ctest[event.pid][event.test]  # another CTest may have had this label
+        event.test = ids.get(event.test, event.test)
+    return read

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
 
 from gpu_matrix.journal import events
-from gpu_matrix.launch.selection import Selection
+from gpu_matrix.launch.runners import Selection
 
 RUNNER = "GoogleTest"
 _NOT_PASSED = re.compile(rb"\[  (SKIPPED|FAILED ) \] (?:\x1b\[m)?([^\s,]+\.[^\s,]+)")

@@ -7,7 +7,7 @@ from pathlib import Path
 from junitparser import Attr, Error, Failure, JUnitXml, JUnitXmlError, Skipped, TestCase, TestSuite
 
 from gpu_matrix.journal import events
-from gpu_matrix.launch.selection import Selection
+from gpu_matrix.launch.runners import Selection
 from gpu_matrix.others.runners import matcher, names_in_junit
 from gpu_matrix.site.events import LONGEST_MESSAGE
 from gpu_matrix.site.selection import told_apart
@@ -15,6 +15,7 @@ from gpu_matrix.site.variables import JUNIT
 from gpu_matrix.vocabulary.terms import Environment, TestOutcome
 
 PLACEHOLDER = "{junit-file}"
+FILE_NAME = "junit.xml"
 MOST_MEGABYTES = 64
 _NOT_RUN = ("notrun", "disabled")
 """GoogleTest and CTest give these as a case's `status`."""
