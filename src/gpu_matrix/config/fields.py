@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
@@ -12,7 +13,6 @@ from gpu_matrix.errors import suggest
 
 Scalar = str | int | float | bool
 T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
 
 _SHELL_OPERATORS = {"|", "||", "&&", ";", ">", ">>", "<"}
 _TIME_PART = r"(\d+(?:\.\d+)?) *(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|$) *"
@@ -148,11 +148,12 @@ def _explain(error: ErrorDetails) -> tuple[Location, str]:
     return location, f"{shown} {error['msg'].removeprefix('Input ').removeprefix('String ')}"
 
 
-def validate(model: type[M], document: Document, data: Any) -> M:
-    """Turn a document's data into a model, or raise an error that names the line."""
+def validate(validator: Callable[[Any], T], document: Document) -> T:
+    """Give a document's data to one of pydantic's validators. An error names the line."""
+    data = document.data()
     if isinstance(data, dict):  # a place for anchors
         data = {key: value for key, value in data.items() if not key.startswith(("x-", "."))}
     try:
-        return model.model_validate({} if data is None else data)
+        return validator({} if data is None else data)
     except ValidationError as error:
         raise document.error(*_explain(error.errors()[0])) from None

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field, RootModel
+from pydantic import Field, TypeAdapter
 
 from gpu_matrix.config import document
 from gpu_matrix.config.document import Document
@@ -71,10 +71,6 @@ class Accepted(Model):
         return Fault(self.kind, self.test, self.file, self.fact, self.axis)
 
 
-class _Entries(RootModel[tuple[Accepted, ...]]):
-    model_config = {"defer_build": True}
-
-
 def known_file_beside(config: Path | None) -> Path:
     """Returns where the file is, for a run that was given this matrix.yaml or none."""
     return config.parent / KNOWN_FILE if config else Path(KNOWN_FILE)
@@ -82,7 +78,9 @@ def known_file_beside(config: Path | None) -> Path:
 
 def entries_of(source: Document) -> tuple[Accepted, ...]:
     """Returns a parsed file's entries, or raises an error that names the line."""
-    return () if source.root.value is None else validate(_Entries, source, source.data()).root
+    if source.root.value is None:
+        return ()
+    return validate(TypeAdapter(tuple[Accepted, ...]).validate_python, source)
 
 
 def read_known_file(path: Path) -> tuple[Accepted, ...]:

@@ -70,7 +70,7 @@ class Config:
 
 def from_document(source: Document, file: Path | None = None) -> Config:
     """Validate a document, and choose its default suites."""
-    matrix = validate(Matrix, source, source.data())
+    matrix = validate(Matrix.model_validate, source)
     return Config(matrix, source, file, {}).choose([])
 
 

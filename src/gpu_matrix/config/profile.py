@@ -249,5 +249,4 @@ def load_profile(name: str) -> Profile:
     path = BUILT_IN.get(name) or Path(name)
     if not path.exists():
         raise UsageError(f"{name!r} is neither a built-in profile nor a file. {suggest(name, BUILT_IN)}")
-    source = document.read(path)
-    return validate(Profile, source, source.data())
+    return validate(Profile.model_validate, document.read(path))

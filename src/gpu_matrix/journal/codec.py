@@ -5,11 +5,12 @@ import json
 import re
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 from pydantic_core import from_json
 
 from gpu_matrix.errors import UsageError
 from gpu_matrix.journal import format_1
+from gpu_matrix.journal.events import ProcessEvent
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.records import FORMAT, Baseline, End, Forget, Header, Missing, Record
 from gpu_matrix.journal.results import Result
@@ -36,16 +37,19 @@ def _adapter(tag: str) -> TypeAdapter[Any]:
     return TypeAdapter(RECORD_TYPES[tag])
 
 
+def _members(value: Any) -> dict[str, Any]:
+    """Returns every member, so that a changed default cannot change a stored run. Only events leave out their nulls."""
+    if isinstance(value, BaseModel):
+        return dict(value)
+    names = value.__dataclass_fields__
+    if isinstance(value, ProcessEvent):
+        return {name: member for name in names if (member := getattr(value, name)) is not None}
+    return {name: getattr(value, name) for name in names}
+
+
 def encode(record: Record) -> bytes:
-    """Writes every member, so that a changed default cannot change a stored run. Only events leave out their nulls."""
-    tag = _TAGS[type(record)]
-    exclude_none = isinstance(record, Observation)
-    try:
-        members = _adapter(tag).dump_json(record, exclude_none=exclude_none)
-    except ValueError:  # a lone surrogate, which stands for a byte that is not UTF-8
-        plain = _adapter(tag).dump_python(record, exclude_none=exclude_none)
-        members = json.dumps(plain, separators=(",", ":")).encode()
-    return b'{"%s":%s}\n' % (tag.encode(), members)
+    """Returns a record's line. pydantic could write it, but takes longer to build its schemas than most runs save."""
+    return json.dumps({_TAGS[type(record)]: record}, default=_members, separators=(",", ":")).encode() + b"\n"
 
 
 def _parse(line: bytes) -> Any:
