@@ -45,8 +45,8 @@ class Config:
     @property
     def digest(self) -> str:
         """Identifies the chosen suites, wherever the file is and however it is laid out."""
-        chosen = [(name, suite.model_dump(exclude_defaults=True)) for name, suite in self.suites.items()]
-        return hashlib.sha256(ascii(chosen).encode()).hexdigest()
+        chosen = self.matrix.model_copy(update={"suites": self.suites}).model_dump(exclude_defaults=True)["suites"]
+        return hashlib.sha256(ascii(list(chosen.items())).encode()).hexdigest()
 
     def share_of(self, suite: Suite) -> int:
         """Return how many of the suite's cells may use a GPU at once."""

@@ -1,12 +1,13 @@
 """Records as lines: one JSON object, whose one key is the record's tag."""
 
+import dataclasses
 import functools
 import json
 import re
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter
-from pydantic_core import from_json
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_jsonable_python
 
 from gpu_matrix.errors import UsageError
 from gpu_matrix.journal import format_1
@@ -37,10 +38,10 @@ def _adapter(tag: str) -> TypeAdapter[Any]:
     return TypeAdapter(RECORD_TYPES[tag])
 
 
-def _members(value: Any) -> dict[str, Any]:
+def _as_json(value: Any) -> Any:
     """Returns every member, so that a changed default cannot change a stored run. Only events leave out their nulls."""
-    if isinstance(value, BaseModel):
-        return dict(value)
+    if not dataclasses.is_dataclass(value):
+        return to_jsonable_python(value)
     names = value.__dataclass_fields__
     if isinstance(value, ProcessEvent):
         return {name: member for name in names if (member := getattr(value, name)) is not None}
@@ -49,7 +50,7 @@ def _members(value: Any) -> dict[str, Any]:
 
 def encode(record: Record) -> bytes:
     """Returns a record's line. pydantic could write it, but takes longer to build its schemas than most runs save."""
-    return json.dumps({_TAGS[type(record)]: record}, default=_members, separators=(",", ":")).encode() + b"\n"
+    return json.dumps({_TAGS[type(record)]: record}, default=_as_json, separators=(",", ":")).encode() + b"\n"
 
 
 def _parse(line: bytes) -> Any:

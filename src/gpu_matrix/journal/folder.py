@@ -163,20 +163,18 @@ def forget(journal: Journal, record: Forget) -> None:
     remove(journal.path.parent, map(journal.history.runs[-1].log, record.cells))
 
 
-def start_afresh(folder: Path, new_logs: Iterable[str]) -> History:
-    """Removes the earlier run, which it returns. Refuses first if a file that is not ours is in the way."""
+def start_afresh(folder: Path, new_logs: Iterable[str]) -> None:
+    """Removes the earlier run. Refuses first if a file that is not ours is in the way."""
     journal = folder / FILE_NAME
     is_empty = _is_plain_file(journal) and not has_journal(folder)
     if os.path.lexists(journal) and not is_empty and not is_ours(folder):
         raise _in_the_way(journal)
     require_room(folder, [*REPORT_FILES, *(new_logs if (folder / "logs").exists() else ())])
-    earlier = earlier_history(folder)
     remove(folder, {name for name, _ in _checksums(folder)})
     journal.unlink(missing_ok=True)
     (folder / CHECKSUMS).unlink(missing_ok=True)
     _add_checksums(folder, {})
     (folder / "logs").mkdir(exist_ok=True)
-    return earlier
 
 
 @contextlib.contextmanager

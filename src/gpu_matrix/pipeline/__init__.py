@@ -36,11 +36,12 @@ def run(options: RunOptions, cancellation: Cancellation) -> int:
         planning.announce(options, access, plan)
 
     with folder.claimed(options.out):
-        journal, earlier_durations = resumption.open_journal(options, first_record, plan, say)
+        durations |= reporting.last_durations(options.out)
+        journal = resumption.open_journal(options, first_record, plan, say)
         if baseline:
             journal.add(baseline)
         with cancellation.deferred():
-            running.run_cells(options, config, access, journal, durations | earlier_durations, cancellation)
+            running.run_cells(options, config, access, journal, durations, cancellation)
             return reporting.judge_and_report(journal.history, options.out, options, cancellation)
 
 

@@ -27,6 +27,15 @@ def read_baseline(options: Reporting) -> tuple[Baseline | None, dict[str, float]
     return None, {}
 
 
+def last_durations(out: Path) -> dict[str, float]:
+    """Returns how long each cell took in the report that is about to be replaced, if there is one."""
+    try:
+        _, durations = json_report.read_baseline(out)
+    except UsageError:
+        return {}
+    return durations
+
+
 def judge_and_report(history: History, out: Path, options: Reporting, cancellation: Cancellation) -> int:
     """Judges a journal, writes every report of it into `out`, and returns the exit code."""
     try:

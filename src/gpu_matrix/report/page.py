@@ -1,6 +1,7 @@
 """One self-contained HTML page. It names every test with a finding, and its grids and logs are bounded."""
 
 import base64
+import contextlib
 import hashlib
 import itertools
 import os
@@ -10,8 +11,10 @@ from pathlib import Path
 
 import jinja2
 
+from gpu_matrix.errors import HostError
 from gpu_matrix.hosts.model import SHORT_UUID_LENGTH, Host
 from gpu_matrix.judge.report import CellReport, Report
+from gpu_matrix.paths import cache_folder
 from gpu_matrix.report import text
 from gpu_matrix.report.causes import by_cause
 from gpu_matrix.vocabulary.apis import APIS
@@ -94,7 +97,7 @@ def _log_tails(report: Report, folder: Path) -> dict[str, str]:
 
 
 def _template() -> jinja2.Template:
-    """Returns the page's template, compiled."""
+    """Returns the page's template. Compiling it takes longer than writing a usual report, so the result is cached."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -103,6 +106,9 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    with contextlib.suppress(HostError, OSError):  # a report must not depend on the cache
+        cache = jinja2.FileSystemBytecodeCache(str(cache_folder()))
+        return environment.overlay(bytecode_cache=cache).get_template("report.html")
     return environment.get_template("report.html")
 
 

@@ -22,9 +22,10 @@ def folder_for(out: Path) -> Path:
 def forget_earlier_runs(out: Path) -> None:
     """Drops what was kept for the run in `out`, and for any run that is long past."""
     own = folder_for(out)
-    for folder in own.parent.glob("*"):
-        with contextlib.suppress(OSError):  # another run may be removing it
-            if folder == own or time.time() - folder.stat().st_mtime > KEPT_SECONDS:
+    shutil.rmtree(own, ignore_errors=True)
+    with contextlib.suppress(OSError), os.scandir(own.parent) as folders:  # another run may be removing them too
+        for folder in folders:
+            if time.time() - folder.stat().st_mtime > KEPT_SECONDS:
                 shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -46,11 +46,6 @@ def mark_unfinished(out: Path) -> None:
         Journal(out, (history, length)).add(Forget(()))
 
 
-def _durations(history: History) -> dict[str, float]:
-    records = (record for run in history.runs for record in run.finished.values())
-    return {record.cell: record.seconds for record in records if record.seconds}
-
-
 def _same_run(history: History, header: Header, out: Path) -> Run:
     if len(history.runs) != 1 or history.runs[0].header.merged:
         raise UsageError(f"cannot resume {out}: it holds a merged report. Resume each part, then merge again.")
@@ -73,13 +68,10 @@ def _is_worth_keeping(cell: Cell, record: Observation | Result) -> bool:
     return not any(isinstance(event, Gap) for event in record.evidence.events)
 
 
-def _reopen(
-    options: RunOptions, earlier: tuple[History, int], header: Header, plan: Plan
-) -> tuple[Journal, dict[str, float]]:
+def _reopen(options: RunOptions, earlier: tuple[History, int], header: Header, plan: Plan) -> Journal:
     out = options.out
     history, _ = earlier
     [run] = history.runs
-    durations = _durations(history)
     again = {cell_id for cell_id, record in run.finished.items() if not _is_worth_keeping(run.cells[cell_id], record)}
     outdated: set[str] = set()
     if options.failed:
@@ -93,13 +85,11 @@ def _reopen(
     journal = Journal(out, earlier)
     folder.forget(journal, Forget(tuple(sorted(again)), tuple(sorted(outdated)), header.sources, header.checkout))
     journal.extend(cell for cell in plan.cells if cell.id not in run.cells)
-    return journal, durations
+    return journal
 
 
-def open_journal(
-    options: RunOptions, header: Header, plan: Plan, announce: Callable[[str], None]
-) -> tuple[Journal, dict[str, float]]:
-    """Returns the journal, with the plan in it, and how long each cell took last time."""
+def open_journal(options: RunOptions, header: Header, plan: Plan, announce: Callable[[str], None]) -> Journal:
+    """Returns the journal, with the plan in it."""
     # --resume needs no earlier run, so that a job can always pass it.
     if options.failed or (options.resume and folder.has_journal(options.out)):
         stored = read_journal(options.out)
@@ -107,8 +97,8 @@ def open_journal(
         if options.failed or run.header.sources == header.sources:
             return _reopen(options, stored, header, plan)
         announce(CHANGED.format("the project's code or an installed package"))
-    earlier = folder.start_afresh(options.out, (f"{header.logs}/{cell.id}.log" for cell in plan.cells))
+    folder.start_afresh(options.out, (f"{header.logs}/{cell.id}.log" for cell in plan.cells))
     kept_state.forget_earlier_runs(options.out)
     journal = Journal(options.out)
     journal.extend([header, *plan.cells])
-    return journal, _durations(earlier)
+    return journal
