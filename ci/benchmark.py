@@ -223,6 +223,7 @@ PARTS = (schedule, startup, overhead, verdict, selection, selection_peers, plann
 
 
 def main() -> None:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or an environment from uv is compiled at every start
     parts = {part.__name__: part for part in PARTS}
     print(f"{len(os.sched_getaffinity(0))} cores, {HOST}")
     for name in sys.argv[1:] or parts:

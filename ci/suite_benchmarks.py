@@ -77,6 +77,7 @@ def write_suite(folder: Path, seconds: float) -> None:
             device = "0"
         (folder / f"test_{number}.py").write_text(TEST_FILE.format(plain_tests=plain_tests, device=device))
     write_matrix(folder, {"suite": {"pytest": ["-q"]}})
+    timed([*PLAIN_PYTEST, "--collect-only"], folder)  # so that the run which comes first does not pay for compiling
 
 
 def run_matrix(folder: Path, *arguments: str, expect: int = 1) -> tuple[float, Any]:

@@ -7,7 +7,7 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
@@ -102,7 +102,6 @@ def _add_reporting(parser: argparse.ArgumentParser) -> None:
 
 def _define_run(parser: argparse.ArgumentParser) -> None:
     """Run suites under chosen masks and report."""
-    parser.set_defaults(options_type=options.RunOptions)
     parser.epilog = "With `-- COMMAND` at the end, that is the suite. `-- -k x` adds arguments for pytest."
     add = parser.add_argument
     _add_planning(parser)
@@ -122,7 +121,6 @@ def _define_run(parser: argparse.ArgumentParser) -> None:
 
 def _define_plan(parser: argparse.ArgumentParser) -> None:
     """List the cells and why each is there."""
-    parser.set_defaults(options_type=options.PlanOptions)
     _add_planning(parser)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--github", action="store_true", help="print the GitHub Actions job matrix for `runners`")
@@ -130,7 +128,6 @@ def _define_plan(parser: argparse.ArgumentParser) -> None:
 
 def _define_devices(parser: argparse.ArgumentParser) -> None:
     """Show every GPU list side by side."""
-    parser.set_defaults(options_type=options.DevicesOptions)
     _add_host(parser)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write this host as a profile")
@@ -138,7 +135,6 @@ def _define_devices(parser: argparse.ArgumentParser) -> None:
 
 def _define_exec(parser: argparse.ArgumentParser) -> None:
     """Run one command as a cell would."""
-    parser.set_defaults(options_type=options.ExecOptions)
     parser.epilog = "The command comes last, after `--`. With --cell it is optional, and `-- --pdb` adds arguments."
     add = parser.add_argument
     _add_host(parser)
@@ -154,7 +150,6 @@ def _define_exec(parser: argparse.ArgumentParser) -> None:
 
 def _define_watch(parser: argparse.ArgumentParser) -> None:
     """Run a job as it is, and say which GPUs it used."""
-    parser.set_defaults(options_type=options.WatchOptions)
     parser.epilog = "The command comes last, after `--`."
     _add_host(parser)
     parser.add_argument("--strict", action="store_true", help="exit 1 if it used a wrong GPU")
@@ -163,7 +158,6 @@ def _define_watch(parser: argparse.ArgumentParser) -> None:
 
 def _define_snippet(parser: argparse.ArgumentParser) -> None:
     """Print code that finds a CUDA device in another API's list, to paste into a project."""
-    parser.set_defaults(options_type=options.SnippetOptions)
     parser.add_argument("api", choices=snippets.APIS)
     parser.add_argument(
         "--language", choices=snippets.LANGUAGES, help="python (the default), or c: a header for C and C++"
@@ -172,7 +166,6 @@ def _define_snippet(parser: argparse.ArgumentParser) -> None:
 
 def _define_report(parser: argparse.ArgumentParser) -> None:
     """Judge a journal again and write its reports."""
-    parser.set_defaults(options_type=options.ReportOptions)
     parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument("-c", "--config", type=Path, metavar="FILE", help="apply this file's `known` entries")
     _add_reporting(parser)
@@ -180,7 +173,6 @@ def _define_report(parser: argparse.ArgumentParser) -> None:
 
 def _define_accept(parser: argparse.ArgumentParser) -> None:
     """Accept the last run's findings and unchecked tests, so that only new ones fail."""
-    parser.set_defaults(options_type=options.AcceptOptions)
     parser.epilog = "They go into gpu-matrix-known.yaml, beside matrix.yaml or else in the working folder."
     add = parser.add_argument
     add("folder", type=Path, nargs="?", default=options.USUAL_OUT, metavar="DIR", help="default: %(default)s")
@@ -190,7 +182,6 @@ def _define_accept(parser: argparse.ArgumentParser) -> None:
 
 def _define_merge(parser: argparse.ArgumentParser) -> None:
     """Join the journals of shards or hosts into one report."""
-    parser.set_defaults(options_type=options.MergeOptions)
     add = parser.add_argument
     add("folders", type=Path, nargs="+", metavar="DIR", help="a report folder, or a folder of them")
     add("-c", "--config", type=Path, metavar="FILE", help="require each of its runners to be there")
@@ -200,23 +191,22 @@ def _define_merge(parser: argparse.ArgumentParser) -> None:
 
 def _define_init(parser: argparse.ArgumentParser) -> None:
     """Write a starter matrix.yaml, noxfile and workflow, overwriting nothing."""
-    parser.set_defaults(options_type=options.InitOptions)
     parser.add_argument(
         "--source", metavar="URL", help="where they install gpu-matrix from; default: where this one came from"
     )
 
 
-_COMMANDS = {
-    "run": _define_run,
-    "plan": _define_plan,
-    "devices": _define_devices,
-    "exec": _define_exec,
-    "watch": _define_watch,
-    "snippet": _define_snippet,
-    "report": _define_report,
-    "accept": _define_accept,
-    "merge": _define_merge,
-    "init": _define_init,
+_COMMANDS: dict[str, tuple[Callable[[argparse.ArgumentParser], None], type]] = {
+    "run": (_define_run, options.RunOptions),
+    "plan": (_define_plan, options.PlanOptions),
+    "devices": (_define_devices, options.DevicesOptions),
+    "exec": (_define_exec, options.ExecOptions),
+    "watch": (_define_watch, options.WatchOptions),
+    "snippet": (_define_snippet, options.SnippetOptions),
+    "report": (_define_report, options.ReportOptions),
+    "accept": (_define_accept, options.AcceptOptions),
+    "merge": (_define_merge, options.MergeOptions),
+    "init": (_define_init, options.InitOptions),
 }
 """Each name is a module in commands/. Each function's docstring is its command's help."""
 
@@ -226,7 +216,7 @@ def _build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="gpu-matrix", description=description)
     parser.add_argument("--version", action=_PrintVersion, nargs=0, default=argparse.SUPPRESS, help="print the version")
     commands = parser.add_subparsers(dest="name", metavar="COMMAND")
-    for name, define in _COMMANDS.items():
+    for name, (define, _) in _COMMANDS.items():
         # A flag that is not given is left out, so that the only defaults are those in options.py.
         subparser = commands.add_parser(
             name,
@@ -255,7 +245,7 @@ def parse(words: Sequence[str]) -> tuple[str, Any]:
     name = given.pop("name")
     if not name:
         parser.error("name a command")
-    options_type = given.pop("options_type")
+    _, options_type = _COMMANDS[name]
     if command is not None:
         if not command or not hasattr(options_type, "command"):
             parser.error("`--` is followed by the command for run, plan, exec or watch")

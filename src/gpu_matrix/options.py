@@ -75,15 +75,13 @@ class PlanOptions(Planning):
     github: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class DevicesOptions:
+class DevicesOptions(NamedTuple):
     host: str | None = None
     json: bool = False
     save: Path | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExecOptions:
+class ExecOptions(NamedTuple):
     config: Path | None = None
     host: str | None = None
     cell: str | None = None
@@ -96,16 +94,14 @@ class ExecOptions:
     command: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class WatchOptions:
+class WatchOptions(NamedTuple):
     host: str | None = None
     strict: bool = False
     out: Path | None = None
     command: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class SnippetOptions:
+class SnippetOptions(NamedTuple):
     api: str
     language: str = "python"
 
@@ -123,15 +119,13 @@ class MergeOptions(Reporting):
     out: Path = USUAL_OUT
 
 
-@dataclass(frozen=True, kw_only=True)
-class AcceptOptions:
+class AcceptOptions(NamedTuple):
     folder: Path = USUAL_OUT
     prune: bool = False
     config: Path | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class InitOptions:
+class InitOptions(NamedTuple):
     source: str | None = None
 
 

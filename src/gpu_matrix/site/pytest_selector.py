@@ -27,7 +27,7 @@ def _id_as_typed(node: Any) -> str:
     """Returns the id that starts at the working folder. pytest's own starts at its root folder."""
     file = getattr(node, "path", None) or node.fspath  # which pytest 6 has in its place
     _, separator, rest = node.nodeid.partition("::")
-    return os.path.relpath(file, node.config.invocation_params.dir) + separator + rest
+    return f"{os.path.relpath(file, node.config.invocation_params.dir)}{separator}{rest}"
 
 
 class Selector:
