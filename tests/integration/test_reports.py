@@ -172,3 +172,15 @@ def test_a_baseline_marks_findings_and_shows_what_changed_on_the_host(project):
     assert [each["suite"] for each in report["fixed"]] == ["mended"]
     assert [each["suite"] for each in report["not_checked"]] == ["unrun"]
     assert report["host_changes"] == ["the driver changed from 570.1 to 580.2"]
+
+
+def test_the_page_is_the_same_with_a_new_a_filled_or_an_unusable_cache(project):
+    project.matrix(s=FINE)
+    project.run()
+    page = project.folder / "gpu-matrix-report" / "report.html"
+    expected = page.read_text()
+    for cache in ("cache", "cache", "matrix.yaml/cache"):
+        page.unlink()
+        done = project.call("report", "gpu-matrix-report", env={"GPU_MATRIX_CACHE": str(project.folder / cache)})
+        assert done.code == 0
+        assert page.read_text() == expected

@@ -131,3 +131,13 @@ def test_a_terminal_gets_a_live_bar_and_a_pipe_gets_plain_lines(project):
     assert b"0/1" in shown
     assert b"\x1b[" in shown
     assert "\x1b" not in project.run().out
+
+
+def test_a_second_run_starts_the_longest_cell_first(project):
+    command = ["sh", "-c", "echo $PAUSE >> order.log; sleep $PAUSE"]
+    project.matrix(s={"command": command, "masks": ["0"], "axes": {"PAUSE": ["0", "0.01", "0.5"]}})
+    project.run()
+    project.run()
+    order = (project.folder / "order.log").read_text().split()
+    assert order[:3] == ["0", "0.01", "0.5"]
+    assert order.index("0.5", 3) < order.index("0.01", 3)
