@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,7 @@ import pytest
 from gpu_matrix.config.profile import load_profile
 from gpu_matrix.hosts.layers.simulation import Simulation
 from gpu_matrix.hosts.layers.witness import Witness
+from gpu_matrix.launch.event_tail import EventTail
 from gpu_matrix.launch.process import ProcessTree
 from support import ROOT, exhaustive
 
@@ -52,13 +54,13 @@ class Watcher:
         self.events_file.write_bytes(b"")
         variables = self.env | (env or {})
         Witness(str(self.events_file)).apply(variables)
+        words = list(map(str, command))
         log = self.project.folder / "log"
-        with log.open("wb") as output, self.events_file.open("rb") as events:
-            with ProcessTree(
-                list(map(str, command)), variables, folder=self.project.folder, log=output.fileno()
-            ) as tree:
-                ending = tree.wait()
-            seen = Seen(ending, log.read_text(errors="replace"), events.read().splitlines())
+        tail = EventTail(self.events_file)
+        with log.open("wb") as output, self.events_file.open("rb") as events, closing(tail):
+            with ProcessTree(words, variables, folder=self.project.folder, log=output.fileno()) as tree:
+                seen = Seen(tree.wait(), log.read_text(errors="replace"), events.read().splitlines())
+            self.parsed = [*tail.read_to_the_end(), *tail.gaps()]
         assert seen.code == code, seen.output
         return seen
 

@@ -7,7 +7,6 @@ import subprocess
 import pytest
 
 from gpu_matrix.journal.events import Gap
-from gpu_matrix.journal.observation import read_events
 from gpu_matrix.paths import built
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -16,7 +15,7 @@ NO_DESCRIPTORS = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (0
 
 
 def blind_spots(watcher):
-    return [event for event in read_events(watcher.events_file) if isinstance(event, Gap)]
+    return [event for event in watcher.parsed if isinstance(event, Gap)]
 
 
 @pytest.mark.parametrize(
@@ -119,4 +118,4 @@ def test_many_distinct_polls_are_each_recorded_once(watcher):
 
 def test_waiting_events_go_to_the_file_that_has_replaced_the_first(watcher):
     watcher.python(f"open('new', 'w').close(); os.replace('new', 'events'); {NO_DESCRIPTORS}; kit.compute(0)")
-    assert [event.event for event in read_events(watcher.events_file)].count("cuda") == 1
+    assert [event.event for event in watcher.parsed].count("cuda") == 1

@@ -1,12 +1,12 @@
 """The Python line behind an event."""
 
 from gpu_matrix.journal.events import CudaContext, MaskWrite, NvmlCall
-from gpu_matrix.journal.observation import gather, read_events
+from gpu_matrix.journal.observation import gather
 
 
 def with_lines(watcher, kind):
     """Returns each event of this type with the line of program.py behind it."""
-    evidence = gather(read_events(watcher.events_file))
+    evidence = gather(watcher.parsed)
     source = (watcher.project.folder / "program.py").read_text().splitlines()
     found = []
     for event in evidence.events:

@@ -16,8 +16,9 @@ from gpu_matrix.hosts.access import HostAccess
 from gpu_matrix.hosts.discovery import discover
 from gpu_matrix.hosts.layers.confinement import Confinement, confine
 from gpu_matrix.hosts.lease import Leases
-from gpu_matrix.journal.observation import Ending, Observation, gather, read_events
+from gpu_matrix.journal.observation import Ending, Observation, gather
 from gpu_matrix.judge.single import describe_wrong_uses
+from gpu_matrix.launch.event_tail import EventTail
 from gpu_matrix.launch.foreground import ForegroundProcess, become, end_as
 from gpu_matrix.launch.launcher import Invocation, Launch
 from gpu_matrix.options import ExecOptions
@@ -168,13 +169,12 @@ def _run_as_child(launch: Launch, *, is_watched: bool, is_a_cell: bool) -> int:
     started = time.monotonic()
     folder = os.getcwd()
     with tempfile.TemporaryDirectory(prefix="gpu-matrix-", ignore_cleanup_errors=True) as scratch:
-        events_file = Path(scratch, "events")
-        events_file.touch()
+        tail = EventTail(Path(scratch, "events"))
         if is_a_cell:
             launch = launch.with_files_in(Path(scratch))
-        env = launch.environment(events_file if is_watched else None)
+        env = launch.environment(tail.path if is_watched else None)
         code = ForegroundProcess(launch.invocation.command, env, dies_with_us=True).wait()
-        evidence = gather(read_events(events_file))
+        evidence = gather(tail.read_to_the_end())
     if is_watched:
         seconds = time.monotonic() - started
         seen = Observation(launch.cell.id, seconds, Ending(code), evidence, folder=folder, real_slot=launch.real_slot)

@@ -27,8 +27,7 @@ def _report_folders(given: Path, out: Path) -> list[Path]:
 
 
 def _copy_run(run: Run, source: Path, logs: str, journal: Journal, out: Path) -> None:
-    journal.add(replace(run.header, logs=logs))
-    journal.extend([*run.cells.values(), *run.finished.values()])
+    journal.add(replace(run.header, logs=logs), *run.cells.values(), *run.finished.values())
     if run.ended:
         journal.add(End())
     (out / logs).mkdir(exist_ok=True)
@@ -75,7 +74,7 @@ def join_journals(
     journal = Journal(out)
     for logs, run in by_logs.items():
         _copy_run(run, source_of[id(run)], logs, journal, out)
-    journal.extend(map(Missing, gaps))
+    journal.add(*map(Missing, gaps))
     if baseline:
         journal.add(baseline)
     return journal.history

@@ -146,7 +146,7 @@ def _watch(options: WatchOptions) -> int:
         warn("there were too many different uses to keep them all")
     print_conclusion(findings, report.problems, saw_something=bool(uses))
     if options.out:
-        Journal(options.out).extend(records)
+        Journal(options.out).add(*records)
         folder.write(options.out, history.runs[0].log(CELL), ["The command's output went to its terminal.\n"])
         write_files(report, options.out)
 

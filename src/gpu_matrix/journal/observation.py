@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -11,12 +10,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from gpu_matrix.journal.events import Address, Event, Frame, Gap, PythonStack
+from gpu_matrix.journal.events import Address, Event, Frame, PythonStack
 from gpu_matrix.journal.native_frames import NativeFrame, resolve
 from gpu_matrix.journal.packages import distributions_of
 
 MOST_FACT_BYTES = 1 << 20
-EVENTS_LOST = "some events could not be written. Is the disk full?"
 
 
 @dataclass(frozen=True)
@@ -88,20 +86,6 @@ def parse_events(lines: Iterable[bytes]) -> Iterator[Event]:
             yield _parse_event(line)
         except (ValueError, RecursionError):
             continue
-
-
-def read_events(path: Path) -> Iterator[Event]:
-    """Yields the events of a file, and says if some were lost."""
-    try:
-        file = path.open("rb")
-    except FileNotFoundError:
-        yield Gap(reason="the cell removed its file of events")
-        return
-    with file:
-        yield from parse_events(file)
-        # A writer that cannot append sets this bit, which needs no room on the disk.
-        if os.fstat(file.fileno()).st_mode & stat.S_ISVTX:
-            yield Gap(reason=EVENTS_LOST)
 
 
 def gather(events: Iterable[Event]) -> Evidence:

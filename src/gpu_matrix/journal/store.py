@@ -2,7 +2,6 @@
 
 import errno
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from gpu_matrix.errors import HostError, UsageError
@@ -50,9 +49,6 @@ class Journal:
         os.ftruncate(self._file, self._length)
 
     def add(self, *records: Record) -> None:
-        self.extend(records)
-
-    def extend(self, records: Iterable[Record]) -> None:
         for record in records:
             hidden = SECRETS.hide_in_record(record)
             line = encode(hidden)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from gpu_matrix.journal.events import Event, Gap
-from gpu_matrix.journal.observation import EVENTS_LOST, parse_events
+from gpu_matrix.journal.observation import parse_events
 
 LARGEST_FILE_BYTES = 1 << 20
 MOST_BYTES_AT_ONCE = 1 << 22
@@ -37,7 +37,7 @@ class EventTail:
                 file.seek(-len(lines.pop()), os.SEEK_CUR)
             events += parse_events(lines)
             if os.fstat(file.fileno()).st_mode & stat.S_ISVTX:  # a writer's sign that it could not append
-                self._losses.add(EVENTS_LOST)
+                self._losses.add("some events could not be written. Is the disk full?")
             self.is_behind = sum(map(len, lines)) >= MOST_BYTES_AT_ONCE // 2
             if self.is_behind:
                 return events

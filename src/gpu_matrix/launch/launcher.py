@@ -50,11 +50,18 @@ class Invocation:
     python: str | None = None
     """The Python that the command runs, if that is known."""
 
+    @functools.cached_property
+    def text(self) -> str:
+        """The command's words and the variables' values, to be searched for each cell."""
+        return " ".join([*self.command, *self.env.values()])
+
     def filled_in(self, placeholder: str, value: object) -> "Invocation":
         """Returns it with a cell's value in place of a placeholder, in the command and in each variable."""
+        if placeholder not in self.text:
+            return self
         command = tuple(word.replace(placeholder, str(value)) for word in self.command)
-        env = {name: text.replace(placeholder, str(value)) for name, text in self.env.items() if placeholder in text}
-        return replace(self, command=command, env=self.env | env)
+        env = {name: text.replace(placeholder, str(value)) for name, text in self.env.items()}
+        return replace(self, command=command, env=env)
 
 
 @functools.cache

@@ -23,7 +23,7 @@ from gpu_matrix.launch.launcher import FACTS, Launch
 from gpu_matrix.launch.process import ProcessTree
 from gpu_matrix.launch.runners import ctest, googletest, junit
 from gpu_matrix.site import notes
-from gpu_matrix.site.variables import LEARN, NOTES, PYTHON
+from gpu_matrix.site.variables import JUNIT, LEARN, NOTES, PYTHON
 
 TAIL_BYTES = 4096
 SECONDS_WITHOUT_PROGRESS = 600
@@ -116,7 +116,8 @@ class RunningCell:
     def has_junit_file(self) -> bool:
         """Returns whether its suite has written a JUnit file, or says that it will."""
         invocation = self.launch.invocation
-        return (self.folder / junit.FILE_NAME).exists() or junit.is_named_in(invocation.command, invocation.env)
+        is_named = junit.PLACEHOLDER in invocation.text or any(JUNIT in word for word in invocation.command)
+        return is_named or (self.folder / junit.FILE_NAME).exists()
 
     def observe(self, *, expects_junit_file: bool) -> Observation:
         """Waits for the command to end, and returns all that was seen of it."""

@@ -84,7 +84,7 @@ def _reopen(options: RunOptions, earlier: tuple[History, int], header: Header, p
     (out / header.logs).mkdir(exist_ok=True)
     journal = Journal(out, earlier)
     folder.forget(journal, Forget(tuple(sorted(again)), tuple(sorted(outdated)), header.sources, header.checkout))
-    journal.extend(cell for cell in plan.cells if cell.id not in run.cells)
+    journal.add(*(cell for cell in plan.cells if cell.id not in run.cells))
     return journal
 
 
@@ -100,5 +100,5 @@ def open_journal(options: RunOptions, header: Header, plan: Plan, announce: Call
     folder.start_afresh(options.out, (f"{header.logs}/{cell.id}.log" for cell in plan.cells))
     kept_state.forget_earlier_runs(options.out)
     journal = Journal(options.out)
-    journal.extend([header, *plan.cells])
+    journal.add(header, *plan.cells)
     return journal

@@ -32,9 +32,10 @@ def _read(path: Path) -> bytes | None:
 
 def _named_files(invocation: Invocation) -> dict[Path, int]:
     """Returns the XML files that a command or its variables name, each with the time of its last change."""
-    texts = [text for text in (*invocation.command, *invocation.env.values()) if ".xml" in text]
+    if ".xml" not in invocation.text:
+        return {}
     times = {}
-    for name in _XML_PATH.findall(" ".join(texts)):
+    for name in _XML_PATH.findall(invocation.text):
         with contextlib.suppress(OSError):
             times[invocation.folder / name] = (invocation.folder / name).stat().st_ctime_ns
     return times

@@ -11,8 +11,7 @@ from gpu_matrix.launch.runners import Selection
 from gpu_matrix.others.runners import matcher, names_in_junit
 from gpu_matrix.site.events import LONGEST_MESSAGE
 from gpu_matrix.site.selection import told_apart
-from gpu_matrix.site.variables import JUNIT
-from gpu_matrix.vocabulary.terms import Environment, TestOutcome
+from gpu_matrix.vocabulary.terms import TestOutcome
 
 PLACEHOLDER = "{junit-file}"
 FILE_NAME = "junit.xml"
@@ -27,11 +26,6 @@ class _CaseWithStatus(TestCase):
 
 class _UnreadableError(Exception):
     """Says what is wrong with the file."""
-
-
-def is_named_in(command: Sequence[str], env: Environment) -> bool:
-    """Returns whether a suite says that it will write the file."""
-    return any(JUNIT in word for word in command) or any(PLACEHOLDER in text for text in (*command, *env.values()))
 
 
 def _cases_under(parent: JUnitXml | TestSuite, *suites: str) -> Iterator[tuple[tuple[str, ...], TestCase]]:
