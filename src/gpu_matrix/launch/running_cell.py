@@ -11,7 +11,8 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -96,19 +97,21 @@ class RunningCell:
         self.deadline = math.inf
         self.process.stop()
 
-    def noted(self, kind: bytes) -> list[str]:
-        """Returns the notes of one kind (site/notes.py) from a cell that has ended, each once."""
-        self._notes.seek(0)
-        every = dict.fromkeys(self._notes.read().split(b"\0"))
-        return [os.fsdecode(note.removeprefix(kind)) for note in every if note.startswith(kind)]
+    @functools.cached_property
+    def noted(self) -> Mapping[bytes, list[str]]:
+        """By kind, the notes (site/notes.py) of a cell that has ended, each once."""
+        by_kind = defaultdict(list)
+        for note in dict.fromkeys(self._notes.read().split(b"\0")):
+            by_kind[note[:1]].append(os.fsdecode(note[1:]))
+        return by_kind
 
     @functools.cached_property
     def output(self) -> bytes:
         """The log of a cell that has ended, without secrets. Those that its processes brought in are then known."""
-        for note in self.noted(notes.VARIABLE):
+        for note in self.noted[notes.VARIABLE]:
             name, _, value = note.partition("=")
             SECRETS.learn_from_variables({name: value})
-        for note in self.noted(notes.COMMAND):
+        for note in self.noted[notes.COMMAND]:
             SECRETS.learn_from_command(note.split("\n"))
         self._log.seek(0)
         return SECRETS.hide_in_log(self._log.read())

@@ -77,7 +77,7 @@ class Inputs:
 
     def add(self, ended: RunningCell) -> None:
         """Takes a cell's environments. The record is saved early too, in case we are killed."""
-        environments = set(ended.noted(ENVIRONMENT)) - self._in_the_header - self._packages.keys()
+        environments = set(ended.noted[ENVIRONMENT]) - self._in_the_header - self._packages.keys()
         for environment in filter(os.path.isdir, environments):
             self._packages[environment] = packages_fingerprint(Path(environment), self._config.folder)
         if ended.launch.cell.suite not in self._suites_seen:

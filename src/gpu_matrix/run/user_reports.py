@@ -42,7 +42,7 @@ def _named_files(invocation: Invocation) -> dict[Path, int]:
 
 
 def _written_by(ended: RunningCell, named_before: dict[Path, int]) -> list[Path]:
-    noted = ended.noted(REPORT) + [name for pattern in ended.noted(REPORT_PATTERN) for name in glob.glob(pattern)]
+    noted = ended.noted[REPORT] + [name for pattern in ended.noted[REPORT_PATTERN] for name in glob.glob(pattern)]
     paths = [path for path in map(Path, noted) if ended.folder.name not in path.parts and path.suffix != ".pyc"]
     # Most runners that are not Python make no notes. Their report is a named file that has changed.
     for path, time in _named_files(ended.launch.invocation).items():
