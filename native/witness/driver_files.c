@@ -10,6 +10,7 @@
 #include "events/process.h"
 #include "programs/paths.h"
 #include "python.h"
+#include "scripts.h"
 #include "text.h"
 #include "touch.h"
 #include "watchers.h"
@@ -134,6 +135,16 @@ static void on_all_devices(Call *call) {
 /* The kernel answers a path such as NULL or -1 with EFAULT, and some programs try that. */
 static bool is_address(Word word) { return word >= UNMAPPED_BYTES && word < (Word)-UNMAPPED_BYTES; }
 
+/* The program's own descriptor is searched, since to close another would drop its locks on the file. */
+static void on_possible_script(Call *call) {
+    Action action = ((const FileCall *)call->hook->data)->action;
+    if ((action != OPENS_DESCRIPTOR && action != OPENS_STREAM) || !may_open_a_script()) return;
+    Word result = call->is_made ? call->result : make_call(call);
+    if (!has_succeeded(action, result)) return;
+    int (*descriptor_of)(void *stream) = address_in(the_libc(), "fileno");
+    search_script(action == OPENS_STREAM ? descriptor_of((void *)result) : (int)result);
+}
+
 static void on_file_call(Call *call) {
     Word argument = call->arguments[((const FileCall *)call->hook->data)->path];
     if (!is_address(argument)) return;
@@ -141,6 +152,7 @@ static void on_file_call(Call *call) {
     if (contains(path, "nvidia")) on_likely_path(call, path);
     else if (equal(path, "/dev") || equal(path, "/dev/")) on_all_devices(call);
     else if (starts_with(path, "/proc/") && contains(path, "/environ")) note_touch(TOUCH_ENVIRON);
+    on_possible_script(call);
 }
 
 static bool is_nvidias_program(void) {

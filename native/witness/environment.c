@@ -54,10 +54,17 @@ static void on_clear(Call *call) {
     change(call, process_variable(MASK_VARIABLE) != NULL);
 }
 
+/* A program that a test started is that test's alone. Any other may keep what it reads for later tests. */
+static bool was_started_by_a_test;
+
+__attribute__((constructor)) static void find_test(UNUSED int count, UNUSED char **arguments, char **variables) {
+    was_started_by_a_test = variable_in(variables, TEST_VARIABLE) != NULL;
+}
+
 static void on_read(Call *call) {
     static const char *const of_schedulers[] = {"SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "NVIDIA_VISIBLE_DEVICES", NULL};
     const char *name = (const char *)call->arguments[0];
-    if (names(name, MASK_VARIABLE)) note_touch(TOUCH_MASK);
+    if (names(name, MASK_VARIABLE)) note_touch(was_started_by_a_test ? TOUCH_MASK : TOUCH_SHARED_MASK);
     if (name && equals_any(name, of_schedulers)) note_touch(TOUCH_SCHEDULER);
 }
 

@@ -5,6 +5,7 @@
 #include "events/event.h"
 #include "events/process.h"
 #include "python.h"
+#include "scripts.h"
 #include "text.h"
 #include "touch.h"
 #include "watchers.h"
@@ -51,5 +52,7 @@ static bool is_our_smi(void) {
 /* A shell, Perl or make copies its environment as it starts, and no later read of the mask can be seen. Python's can,
  * by our own code inside it. */
 void note_program(void) {
-    if (reads_whole_environment && !is_python() && !is_our_smi()) note_touch(TOUCH_MASK);
+    if (!reads_whole_environment || is_python() || is_our_smi()) return;
+    note_touch(TOUCH_MASK);
+    watch_scripts();
 }

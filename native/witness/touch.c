@@ -9,7 +9,11 @@
 /* Stubs that touches leave to the watchers, whose events cannot be done without. */
 enum { RESERVED_STUBS = 1024 };
 
-static const char *const names[TOUCH_KINDS] = {"mask", "cuda", "nvml", "graphics", "transport", "scheduler", "environ"};
+static const char *const names[TOUCH_KINDS] = {
+    [TOUCH_MASK] = "mask",           [TOUCH_SHARED_MASK] = "mask",  [TOUCH_CUDA] = "cuda",
+    [TOUCH_NVML] = "nvml",           [TOUCH_GRAPHICS] = "graphics", [TOUCH_TRANSPORT] = "transport",
+    [TOUCH_SCHEDULER] = "scheduler", [TOUCH_ENVIRON] = "environ",
+};
 
 static bool learning;
 static bool is_noted[TOUCH_KINDS];
@@ -33,6 +37,7 @@ void note_touch(Touch touch) {
     Event event;
     if (!event_begin(&event, "touch")) return;
     event_text(&event, "what", names[touch]);
+    if (touch == TOUCH_SHARED_MASK) event_flag(&event, "may_be_shared", true);
     event_finish(&event);
 }
 

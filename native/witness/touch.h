@@ -9,6 +9,7 @@
 
 typedef enum {
     TOUCH_MASK,
+    TOUCH_SHARED_MASK, /* read where other tests may be given the value */
     TOUCH_CUDA,
     TOUCH_NVML,
     TOUCH_GRAPHICS,

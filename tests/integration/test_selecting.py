@@ -217,6 +217,42 @@ def test_a_number_that_other_code_read_for_a_test_is_tried_under_a_numbered_mask
     assert project.run().finding["tests"] == ["test_it.py::test_later"]
 
 
+PICKS_A_GPU = 'case "$CUDA_VISIBLE_DEVICES" in [0-9]) GPU=$CUDA_VISIBLE_DEVICES;; *) GPU=0;; esac; export GPU'
+PICKS_WITH_GETENV = """
+import ctypes
+getenv = ctypes.CDLL("libc.so.6").getenv
+getenv.restype = ctypes.c_char_p
+mask = getenv(b"CUDA_VISIBLE_DEVICES") or b""
+os.environ["GPU"] = mask.decode() if mask.isdigit() else "0"
+"""
+MAKEFILE = "export GPU := $(or $(filter 0 1,$(CUDA_VISIBLE_DEVICES)),0)\ntest:\n\tpytest\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        (["sh", "-c", ". ./env.sh; exec pytest"], {"env.sh": PICKS_A_GPU}),
+        exhaustive(["bash", "-c", f"{PICKS_A_GPU}; pytest"], {}),
+        exhaustive(["make"], {"Makefile": MAKEFILE}),
+        (["pytest"], {"conftest.py": f"import os{PICKS_WITH_GETENV}"}),
+    ],
+    ids=["a sourced script", "a command line", "make", "getenv"],
+)
+def test_a_number_that_was_read_outside_python_is_tried_under_a_numbered_mask(project, command, files):
+    for name, text in files.items():
+        project.write(name, text)
+    project.write("test_it.py", "import kit, os\ndef test_computes(): kit.compute(int(os.environ['GPU']))")
+    project.matrix("simulated:pair", s={"command": command, "gpus": [1], "follow_ups": 0})
+    assert project.run().finding["tests"] == ["test_it.py::test_computes"]
+
+
+def test_a_script_that_does_not_name_the_mask_costs_no_further_cell(project):
+    project.write("test.sh", "pytest")
+    project.write("test_it.py", "import kit\ndef test_computes(): kit.compute(0)")
+    project.matrix("simulated:pair", s={"command": ["sh", "test.sh"]})
+    assert project.run().statuses == ["passed"] * 2
+
+
 @pytest.mark.parametrize(
     ("then", "starts_the_reserve"),
     [
