@@ -9,7 +9,7 @@ from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Ending, Observation, gather
 from gpu_matrix.judge.finding import Finding
 from gpu_matrix.judge.ledger.quotes import cause_in
-from gpu_matrix.judge.ledger.sites import Origins
+from gpu_matrix.judge.ledger.sites import Sources
 from gpu_matrix.judge.sessions import join_sessions
 from models import make_host
 from scripted import summary, verdict_of
@@ -197,11 +197,11 @@ def test_where_gives_the_librarys_line_and_version_and_passes_over_bindings(tmp_
     (installed / "power_meter-3.1.dist-info" / "RECORD").write_text("meter/gpu.py,,\n")
     frames = ((f"{installed}/meter/vendor/pynvml.py", 9), (f"{installed}/meter/gpu.py", 40), ("/project/job.py", 3))
     evidence = gather([events.PythonStack(frames=frames)])
-    origin = Origins(Observation("cell", 1, Ending(0), evidence, folder="/project")).of(
+    source = Sources(Observation("cell", 1, Ending(0), evidence, folder="/project")).of(
         events.NvmlCall(uuid="GPU-0", stack=0)
     )
-    assert origin.site == "job.py:3"
-    assert origin.package_site == "meter/gpu.py:40 in power_meter 3.1"
+    assert source.site == "job.py:3"
+    assert source.package_site == "meter/gpu.py:40 in power_meter 3.1"
 
 
 PARENTS_TRACEBACK = """Traceback (most recent call last):

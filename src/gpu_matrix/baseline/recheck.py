@@ -35,7 +35,7 @@ def _could_show(column: Column, fault: Fault) -> bool:
 
 
 def _is_free_of(row: Row, fault: Fault) -> bool:
-    if not row.is_checked or not row.counts or row.outcome == "skipped":
+    if not row.is_checked or not row.is_evidence or row.outcome == "skipped":
         return False
     if fault.kind == "unchecked":
         return True

@@ -1,11 +1,14 @@
 """What the judge reports: findings, and tests that went unchecked."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from gpu_matrix.vocabulary.terms import Kind, Rule
 
 MOST_TESTS_TO_REPRODUCE = 10
+
+Notes: TypeAlias = dict[str, Literal["likely-fault", "warning", "remark"]]
+"""What changes no verdict, each with its weight. A remark would be true of any run on such a host."""
 
 
 @dataclass
@@ -72,3 +75,12 @@ class Unchecked:
     reason: str
     cells: list[str]
     known_reason: str | None = None
+
+
+def add_unchecked(by_test: dict[str, Unchecked], new: Unchecked) -> None:
+    """Keeps one entry for each test, with all its reasons and cells."""
+    entry = by_test.setdefault(new.test or "", new)
+    if entry is not new:
+        entry.cells += new.cells
+    if new.reason not in entry.reason:
+        entry.reason += f"; {new.reason}"

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Width, conditions
-from gpu_matrix.plan.cell import Cell
+from gpu_matrix.plan.cell import Cell, SuitePolicy
 from gpu_matrix.plan.variations import repeat
 
 MOST_WHOLE_RERUNS = 3
@@ -21,26 +21,36 @@ class Request:
     tests: tuple[str, ...]
     turn: int = 0
     """Tells apart several repeats that are wanted at once."""
-    can_wait: bool = False
-    """Its tests look flaky, so it runs only with what the others leave of the suite's follow-ups."""
+    looks_flaky: bool = False
+    """So it runs only with what the others leave of the suite's follow-ups."""
+
+
+def with_only(cell: Cell, tests: Iterable[str]) -> Cell:
+    """Returns the cell with just these tests."""
+    return replace(cell, tests=tuple(tests), leave_out=(), whole=False)
+
+
+def with_all_but(cell: Cell, leave_out: tuple[str, ...] = ()) -> Cell:
+    """Returns the cell with every other test."""
+    return replace(cell, tests=(), leave_out=leave_out, whole=not leave_out)
 
 
 def can_run_alone(ledger: Ledger, tests: Iterable[str]) -> bool:
     """Returns whether a runner can be told to run just these, and they are not known to need others."""
-    return ledger.can_select and all(test in ledger.tests and test not in ledger.least_width for test in tests)
+    return ledger.can_select and all(test in ledger.tests and test not in ledger.needing_others for test in tests)
 
 
-class Asker:
+class FollowUps:
     """Asks for follow-ups on behalf of some tests, and never for one that they have had."""
 
     def __init__(
-        self, ledger: Ledger, tests: Sequence[str], shown_in: Iterable[Column] = (), *, can_wait: bool = False
+        self, ledger: Ledger, tests: Sequence[str], shown_in: Iterable[Column] = (), *, looks_flaky: bool = False
     ) -> None:
         """Tests that cannot run alone are given the narrowest selection among the cells that they were `shown_in`."""
         self._tests = tuple(dict.fromkeys(tests))
-        self._can_wait = can_wait
+        self._looks_flaky = looks_flaky
         self._is_alone = can_run_alone(ledger, self._tests)
-        self._part = next((column.cell for column in shown_in if column.width == Width.PART), None)
+        self._leave_out = next((column.cell.leave_out for column in shown_in if column.width == Width.PART), ())
         self._runs = Counter(column.conditions for column in ledger.columns if self._has_tried(column))
 
     def _has_tried(self, column: Column) -> bool:
@@ -65,11 +75,8 @@ class Asker:
         return [self._request(cell) for cell in cells if not self._runs[conditions(cell)]]
 
     def _request(self, cell: Cell, turn: int = 0) -> Request:
-        if self._is_alone:
-            cell = replace(cell, tests=self._tests, leave_out=(), whole=False)
-        else:
-            cell = replace(cell, tests=(), leave_out=self._part.leave_out if self._part else (), whole=not self._part)
-        return Request(cell, self._tests, turn, self._can_wait)
+        cell = with_only(cell, self._tests) if self._is_alone else with_all_but(cell, self._leave_out)
+        return Request(cell, self._tests, turn, self._looks_flaky)
 
 
 def whole_rerun(ledger: Ledger, column: Column, test: str) -> list[Request]:
@@ -81,7 +88,7 @@ def whole_rerun(ledger: Ledger, column: Column, test: str) -> list[Request]:
     parent = column.origin.cell
     why = "the whole suite, in case some tests need others that were left out"
     cell = replace(column.cell, id=f"{parent.id}.whole", purpose="whole", parent=parent.id, why=why)
-    return [Request(replace(cell, tests=(), leave_out=(), whole=True), (test,))]
+    return [Request(with_all_but(cell), (test,))]
 
 
 def _stoppers(ledger: Ledger, tests: Collection[str]) -> list[str]:
@@ -113,13 +120,17 @@ def _joined(ledger: Ledger, requests: Sequence[Request], taken: Collection[str])
     return replace(cell, id=free_id)
 
 
-def counts_against_limit(cell: Cell) -> bool:
-    """Returns whether a cell counts against `follow_ups`. Not if it does the plan's work."""
+def _counts_against_limit(cell: Cell) -> bool:
     return cell.purpose not in ("planned", "rest", "whole")
 
 
-def schedule(ledger: Ledger, requests: Iterable[Request], taken: Collection[str], room: int) -> list[Cell]:
-    """Returns the cells, with at most `room` that explain findings. Tests that want the same cell share it."""
+def follow_ups_left(policy: SuitePolicy, cells: Iterable[Cell]) -> int:
+    """Returns how many more `follow_ups` allows. A cell that does the plan's work does not count."""
+    return max(policy.follow_ups - sum(map(_counts_against_limit, cells)), 0)
+
+
+def schedule(ledger: Ledger, requests: Iterable[Request], taken: Collection[str], most: int) -> list[Cell]:
+    """Returns the cells, with at most `most` that explain findings. Tests that want the same cell share it."""
     by_cell: dict[object, list[Request]] = defaultdict(list)
     crashers = {test for column in ledger.columns for test, row in column.rows.items() if test and row.failure}
     for request in requests:
@@ -127,13 +138,13 @@ def schedule(ledger: Ledger, requests: Iterable[Request], taken: Collection[str]
         # A test that takes its runner down shares a cell with no other's request.
         apart = request.tests if cell.purpose != "rest" and not crashers.isdisjoint(request.tests) else ()
         selection = bool(cell.tests), cell.whole, cell.purpose == "rest", apart
-        by_cell[conditions(cell), request.turn, counts_against_limit(cell), selection].append(request)
-    finishing = [shared for shared in by_cell.values() if not counts_against_limit(shared[0].cell)]
-    explaining = [shared for shared in by_cell.values() if counts_against_limit(shared[0].cell)]
-    pressing = [shared for shared in explaining if not all(request.can_wait for request in shared)]
+        by_cell[conditions(cell), request.turn, _counts_against_limit(cell), selection].append(request)
+    finishing = [shared for shared in by_cell.values() if not _counts_against_limit(shared[0].cell)]
+    explaining = [shared for shared in by_cell.values() if _counts_against_limit(shared[0].cell)]
+    pressing = [shared for shared in explaining if not all(request.looks_flaky for request in shared)]
     ids = set(taken)
     cells = []
-    for shared in [*finishing, *(pressing or explaining)[: max(room, 0)]]:
+    for shared in [*finishing, *(pressing or explaining)[:most]]:
         cells.append(_joined(ledger, shared, ids))
         ids.add(cells[-1].id)
     return cells

@@ -1,9 +1,6 @@
-"""Decides what a run does next. It goes by the journal alone.
+"""Decides what a run does next. It goes by the journal alone."""
 
-A suite runs its controls, then its hardest mask, then the other planned cells that some test needs, with those in
-reserve last, and then follow-ups until none is wanted.
-"""
-
+from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from typing import TypeAlias
@@ -13,9 +10,10 @@ from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.records import End, Forget
 from gpu_matrix.journal.results import Result
-from gpu_matrix.judge.ledger.model import COMMAND, Column, axes_of
-from gpu_matrix.judge.selection import Needs
-from gpu_matrix.judge.suite import SuiteVerdict
+from gpu_matrix.judge.follow_ups import follow_ups_left, schedule
+from gpu_matrix.judge.ledger.model import COMMAND, Column
+from gpu_matrix.judge.selection import select_tests
+from gpu_matrix.judge.suite_verdict import SuiteVerdict
 from gpu_matrix.judge.verdict import judge
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.plan.variations import cells_of_size
@@ -34,9 +32,10 @@ LONGER = 4
 """The advised timeout, in times the one that was too short."""
 
 
-def _family(cell: Cell) -> object:
-    """Returns what a cell shares with its control. Under other axis values, other tests may use a GPU."""
-    return axes_of(cell.axes)
+def _hung_tests(control: Column) -> list[str]:
+    """Returns those that would only keep the family's other cells waiting too."""
+    rows = (row for column in control.attempts for row in column.rows.values())
+    return list(dict.fromkeys(row.test for row in rows if row.test and row.failure == "timed-out"))
 
 
 class _Suite:
@@ -46,95 +45,93 @@ class _Suite:
         self._run = run
         self._verdict = verdict
         self._ledger = ledger = verdict.ledger
-        self._controls = {_family(each.cell): each for each in ledger.columns if each.cell.control}
-        self._hardest = {_family(each.cell): each for each in ledger.columns if each.cell.hardest}
+        self._controls = {each.cell.family: each for each in ledger.columns if each.cell.control}
         self._has_strayed = not may_stray and any(column.left_allocation for column in ledger.columns)
-        self._timed_out: dict[object, str] = {}
-        """What to tell the cells whose control ran out of time."""
-        self._hung: dict[object, list[str]] = {}
-        """The tests that hung in each control, and would only keep its other cells waiting too."""
-        for family, control in self._controls.items():
-            columns = self._finishing(control)
-            rows = [row for column in columns for row in column.rows.values()]
-            self._hung[family] = [row.test for row in rows if row.test and row.failure == "timed-out"]
-            if (seconds := columns[-1].out_of_time) and not self._has_a_rest_to_come(control):
-                reason = CONTROL_TIMED_OUT.format(seconds=seconds, more=seconds * LONGER, cell=control.cell.id)
-                self._timed_out[family] = reason
         self._selects = ledger.policy.tests == "gpu" and not run.header.chosen_cells and not run.header.only_tests
+        self._planned: dict[object, list[Cell]] = defaultdict(list)
+        for cell in verdict.cells:
+            if not cell.follow_up:
+                self._planned[cell.family].append(cell)
 
-    def _finishing(self, planned: Column) -> list[Column]:
-        """Returns a planned cell, and those that ran the rest of it."""
-        rests = [each for each in self._ledger.columns if each.parent is planned and each.cell.purpose == "rest"]
-        return [planned, *rests]
+    def steps(self, *, side_by_side: bool) -> Sequence[Step]:
+        """Returns the first stage that has anything left to do."""
+        for stage in self._stages(side_by_side=side_by_side):
+            refusals = {cell.id: refusal for cell in stage if (refusal := self._refusal(cell))}
+            steps: list[Step] = [refusal for cell_id, refusal in refusals.items() if cell_id in self._run.cells]
+            if cells := [cell for cell in stage if cell.id not in refusals]:
+                steps += self._with_their_tests(cells)
+            if steps:
+                return steps
+        return []
 
-    def _has_a_rest_to_come(self, planned: Column) -> bool:
-        to_come = (
-            cell for cell in (*self._verdict.follow_ups, *self._verdict.cells) if cell.id not in self._run.finished
-        )
-        return any(cell.purpose == "rest" and cell.parent == planned.cell.id for cell in to_come)
+    def _stages(self, *, side_by_side: bool) -> Iterator[list[Cell]]:
+        waiting = [cell for cell in self._verdict.cells if cell.id not in self._run.finished]
+        hardest = [cell for cell in waiting if cell.hardest and self._selects]
+        if controls := [cell for cell in waiting if cell.control]:
+            yield [*controls, *hardest] if side_by_side else controls
+        yield [cell for cell in waiting if cell.follow_up]  # which were begun by a run that is now resumed
+        if self._run.header.chosen_cells:
+            yield waiting
+            return
+        most = follow_ups_left(self._ledger.policy, self._verdict.cells)
+        follow_ups = schedule(self._ledger, self._verdict.requests, self._run.cells, most)
+        yield [cell for cell in follow_ups if cell.purpose == "rest"]
+        if self._selects and self._ledger.tests:  # each of these stages tells what the next must run
+            yield hardest
+            yield [cell for cell in waiting if not cell.in_reserve]
+        yield [*waiting, *self._cells_for_marked_tests()]
+        yield follow_ups
 
     def _refusal(self, cell: Cell) -> Result | None:
         if cell.not_covered:
             return Result(cell.id, "not-covered", cell.not_covered)
         if self._has_strayed:
             return Result(cell.id, "cancelled", LEFT_ALLOCATION)
-        if reason := self._timed_out.get(_family(cell)):
+        control = self._controls.get(cell.family)
+        finishes_the_control = control and cell.purpose == "rest" and cell.parent == control.cell.id
+        if control and not finishes_the_control and (seconds := control.attempts[-1].out_of_time):
+            reason = CONTROL_TIMED_OUT.format(seconds=seconds, more=seconds * LONGER, cell=control.cell.id)
             return Result(cell.id, "cancelled", reason)
         return None
 
     def _cells_for_marked_tests(self) -> Iterator[Cell]:
         """Yields cells of each size that a test is marked as needing, and that the plan lacks."""
-        if self._run.header.chosen_cells:
-            return
         for family, control in self._controls.items():
-            planned = [cell for cell in self._verdict.cells if _family(cell) == family and not cell.follow_up]
-            masked = [cell for cell in planned if not cell.control]
+            masked = [cell for cell in self._planned[family] if not cell.control]
             sizes = {row.gpus_needed for row in control.rows.values() if row.gpus_needed}
             forms = {form_of(cell.mask) for cell in masked}
             for size in sorted(sizes - {len(cell.gpus) for cell in masked}):
                 cells = cells_of_size(self._ledger.host, self._ledger.policy, control.cell.axes, forms, size)
                 yield from (cell for cell in cells if cell.id not in self._run.cells)
 
-    def _with_selections(self, cells: Sequence[Cell]) -> Iterator[Cell | Result]:
-        selections = {}
-        for family in self._controls.keys() & self._hardest.keys():
-            if self._selects and self._ledger.tests and self._ledger.can_select:
-                others = [cell for cell in self._verdict.cells if _family(cell) == family and not cell.follow_up]
-                selections[family] = Needs(self._ledger, self._controls[family], self._hardest[family], others)
-        for cell in cells:
-            hung = self._hung.get(_family(cell), [])
-            leave_out: list[str] = []
-            if (selection := selections.get(_family(cell))) and not cell.follow_up and not cell.hardest:
-                # An accepted test runs where it had failed, or nothing could ever show that it is fixed.
-                accepted = {entry.test for entry in self._ledger.policy.accepted if entry.cell == cell.id}
-                wanted = selection.tests_for(cell).union(filter(accepted.__contains__, self._ledger.tests)) - {*hung}
-                if not wanted and cell.id in self._run.cells:
-                    yield Result(cell.id, "not-needed", "no test needs this mask")
-                    continue
-                leave_out = [test for test in (*self._ledger.tests, COMMAND) if test not in wanted]
-            if cell.follow_up:
-                yield replace(cell, leave_out=cell.leave_out if cell.tests else tuple(sorted({*cell.leave_out, *hung})))
-            else:
-                yield replace(cell, leave_out=tuple(leave_out or hung), whole=not leave_out)
+    def _selections(self, cells: Sequence[Cell]) -> dict[str, set[str]]:
+        """Returns the tests of each cell that need not run them all."""
+        ledger = self._ledger
+        selections: dict[str, set[str]] = {}
+        if not (self._selects and ledger.tests and ledger.can_select):
+            return selections
+        for hardest in (column for column in ledger.columns if column.cell.hardest and not column.cell.follow_up):
+            family = hardest.cell.family
+            to_start = [cell for cell in cells if cell.family == family and not cell.follow_up]
+            if to_start and family in self._controls:
+                planned = {cell.id: cell for cell in (*self._planned[family], *to_start)}
+                selections |= select_tests(ledger, self._controls[family], hardest, list(planned.values()))
+        return selections
 
-    def steps(self, *, side_by_side: bool) -> list[Step]:
-        waiting = [cell for cell in self._verdict.cells if cell.id not in self._run.finished]
-        if refusals := [refusal for cell in waiting if (refusal := self._refusal(cell))]:
-            return list(refusals)
-        follow_ups = [cell for cell in self._verdict.follow_ups if not self._refusal(cell)]
-        hardest = [cell for cell in waiting if cell.hardest and self._selects]
-        if controls := [cell for cell in waiting if cell.control]:
-            return [*controls, *hardest] if side_by_side else list(controls)
-        begun = [cell for cell in waiting if cell.follow_up]  # by a run that is now resumed
-        cells = (
-            begun
-            or [cell for cell in follow_ups if cell.purpose == "rest"]
-            or (hardest if self._ledger.tests else [])
-            or [cell for cell in waiting if self._selects and self._ledger.tests and not cell.in_reserve]
-            or [*waiting, *(cell for cell in self._cells_for_marked_tests() if not self._has_strayed)]
-            or follow_ups
-        )
-        return list(self._with_selections(cells))
+    def _with_their_tests(self, cells: Sequence[Cell]) -> Iterator[Cell | Result]:
+        selections = self._selections(cells)
+        hung_tests = {family: _hung_tests(control) for family, control in self._controls.items()}
+        for cell in cells:
+            hung = hung_tests.get(cell.family, [])
+            if cell.follow_up:
+                yield cell if cell.tests else replace(cell, leave_out=tuple(sorted({*cell.leave_out, *hung})))
+            elif cell.id not in selections:
+                yield replace(cell, leave_out=tuple(hung), whole=True)
+            elif (wanted := selections[cell.id].difference(hung)) or cell.id not in self._run.cells:
+                leave_out = tuple(test for test in (*self._ledger.tests, COMMAND) if test not in wanted)
+                yield replace(cell, leave_out=leave_out, whole=not leave_out)
+            else:
+                yield Result(cell.id, "not-needed", "no test needs this mask")
 
 
 def next_steps(run: Run, side_by_side: Set[str] = frozenset(), may_stray: Set[str] = frozenset()) -> list[Step]:

@@ -6,11 +6,10 @@ whole suite is asked for. Repeats come first in both cases, since a flaky test m
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import replace
 
 from gpu_matrix.judge.dependence.diagnosis import follows_a_feature
 from gpu_matrix.judge.dependence.series import FAILED, PASSED, SKIPPED, Series
-from gpu_matrix.judge.follow_ups import Request, whole_rerun
+from gpu_matrix.judge.follow_ups import Request, whole_rerun, with_all_but, with_only
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row, Width, simplest
 from gpu_matrix.plan.variations import repeat
 
@@ -62,7 +61,7 @@ def _contradicted(ledger: Ledger, troubles: dict[Row, set[str]], width: Width) -
 
 
 def _set_aside(ledger: Ledger, test: str, width: Width) -> None:
-    ledger.least_width[test] = Width(width + 1)
+    ledger.needing_others.add(test)
     for row in ledger.rows_of(test):
         if row.column.width <= width and row.state == "ran":
             row.state = "set-aside"
@@ -72,29 +71,31 @@ def _set_aside(ledger: Ledger, test: str, width: Width) -> None:
 def _unconfirmed(troubles: dict[Row, set[str]]) -> Row | None:
     """Returns a row with a trouble that the test has never had in the whole suite."""
     confirmed = {trouble for row in troubles if row.column.width == Width.WHOLE for trouble in troubles[row]}
-    doubtful = {row.column: row for row in troubles if row.counts and troubles[row] - confirmed}
+    doubtful = {row.column: row for row in troubles if row.is_evidence and troubles[row] - confirmed}
     return doubtful[simplest(doubtful)] if doubtful else None
 
 
 def _repeat_against_chance(ledger: Ledger, doubtful: Row) -> list[Request]:
     column, test = doubtful.column, doubtful.test
-    alike = [row for row in ledger.rows_of(test) if row.column.conditions == column.conditions]
-    whole = [row for row in alike if row.column.width == Width.WHOLE]
-    if all(row.outcome in (PASSED, SKIPPED, None) for row in alike) or any(row.failure == "timed-out" for row in alike):
+    same_mask = [row for row in ledger.rows_of(test) if row.column.conditions == column.conditions]
+    whole = [row for row in same_mask if row.column.width == Width.WHOLE]
+    if all(row.outcome in (PASSED, SKIPPED, None) for row in same_mask) or any(
+        row.failure == "timed-out" for row in same_mask
+    ):
         return []
-    if len(alike) - len(whole) < RUNS_AGAINST_CHANCE:
+    if len(same_mask) - len(whole) < RUNS_AGAINST_CHANCE:
         cell = repeat(column.cell)
-        has_failed_once = doubtful.outcome == FAILED and len(alike) - len(whole) == 1
+        has_failed_once = doubtful.outcome == FAILED and len(same_mask) - len(whole) == 1
         if test != COMMAND and not has_failed_once:  # the first repeat of a failure has the same tests
-            cell = replace(cell, tests=(test,), leave_out=(), whole=False)
+            cell = with_only(cell, [test])
         return [Request(cell, (test,))]
     if len(whole) == 1 and whole[0].failed:
-        return [Request(replace(repeat(column.cell), tests=(), leave_out=(), whole=True), (test,))]
+        return [Request(with_all_but(repeat(column.cell)), (test,))]
     return []
 
 
 def _is_notable(row: Row) -> bool:
-    return row.counts and (row.outcome != PASSED or any(use.work != "cuda" or use.fault for use in row.uses))
+    return row.is_evidence and (row.outcome != PASSED or any(use.work != "cuda" or use.fault for use in row.uses))
 
 
 def doubt_partial_runs(ledger: Ledger, *, may_repeat: bool) -> list[Request]:
@@ -105,7 +106,7 @@ def doubt_partial_runs(ledger: Ledger, *, may_repeat: bool) -> list[Request]:
     notable = [test for column in ledger.columns for test, row in column.rows.items() if _is_notable(row)]
     requests = []
     for test in dict.fromkeys([*notable, *ledger.skipped_at_import]):
-        rows = [row for row in ledger.rows_of(test) if row.counts and not row.column.cell.corrected]
+        rows = [row for row in ledger.rows_of(test) if row.is_evidence and not row.column.cell.corrected]
         if not _are_steady(rows):
             continue  # it is flaky
         troubles = _troubles(rows, wrong_lines)

@@ -10,7 +10,7 @@ from gpu_matrix.hosts.model import Host
 from gpu_matrix.journal.history import History, Run
 from gpu_matrix.journal.records import EarlierFinding
 from gpu_matrix.journal.results import Result
-from gpu_matrix.judge.finding import Finding, Unchecked
+from gpu_matrix.judge.finding import Finding, Notes, Unchecked
 from gpu_matrix.judge.ledger.model import Column, Row, Use
 from gpu_matrix.judge.ledger.status import status_of
 from gpu_matrix.judge.shards import missing_shards
@@ -136,10 +136,7 @@ class Report:
     sections: list[Section] = field(default_factory=list)
     run_problems: list[str] = field(default_factory=list)
     """The reasons for exit code 3 that concern no one test."""
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    likely_faults: list[str] = field(default_factory=list)
-    """These two are parts of the notes, as in a verdict."""
+    notes: Notes = field(default_factory=dict)
     complete: bool = True
     is_part_of_workflow: bool = False
     """It is one runner's, and a merge will speak for them all."""
@@ -170,6 +167,10 @@ class Report:
                 group = groups.setdefault(key, empty)
                 group.tests.extend([each.test] if each.test else [])
         return sorted(groups.values(), key=lambda group: bool(group.known_reason))
+
+    @property
+    def likely_faults(self) -> list[str]:
+        return [note for note, weight in self.notes.items() if weight == "likely-fault"]
 
     @property
     def problems(self) -> list[str]:
@@ -256,9 +257,7 @@ def _add_run(report: Report, run: Run, label: str) -> None:
     where = f"{label}: " if label else ""
     report.sections.append(_section(run, label, verdict))
     report.run_problems += [where + problem for problem in verdict.problems]
-    report.notes += [where + note for note in verdict.notes]
-    report.warnings += [where + note for note in verdict.warnings]
-    report.likely_faults += [where + note for note in verdict.likely_faults]
+    report.notes |= {where + note: weight for note, weight in verdict.notes.items()}
     report.complete &= run.complete
 
 
@@ -289,5 +288,4 @@ def build_report(history: History) -> Report:
         _add_run(report, run, label)
     if not report.problems and _tested_nothing(report):
         report.run_problems.append("no cell ran, so nothing was tested")
-    report.notes = list(dict.fromkeys(report.notes))
     return report

@@ -1,18 +1,22 @@
 """Which tests a planned cell runs, once the control and the hardest mask have run them all.
 
-A test that renders, asks NVML, reads the mask, calls MPI, UCX or NCCL, fails, has a gap, states a `same` fact, has the
-`gpus` mark or differs between those two cells runs in every cell. One that skips in both runs in cells of other sizes.
-One that only computes runs in the cells that `options` adds, and under one mask of numbers if shared code read the
-mask.
+What a test did so far gives it one of the needs below. Each need gets the cells of those after it too.
 """
 
 from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 from gpu_matrix.hosts.model import form_of
-from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row
+from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Ledger, Row
 from gpu_matrix.plan.cell import Cell
 
-_CALLS_THAT_NEED_EVERY_MASK = {"graphics", "nvml", "transport"}
+Need: TypeAlias = Literal[
+    "every-mask",  # it renders, reads the mask or one GPU's state, uses a transport, or may have a fault
+    "counting-masks",  # it counts or surveys the GPUs, so the cells in reserve would add nothing
+    "another-size",  # it skips under the hardest mask, and not only there
+    "computes",  # only some cells that are made for a special purpose
+    "nothing",
+]
 _USUAL_SPELLINGS = ("index", "uuid", "uuid-prefix")
 
 
@@ -24,102 +28,78 @@ def _touched(row: Row) -> set[str]:
     return {str(use.work) for use in row.uses}.union(*touched)
 
 
-def _reads_the_mask(row: Row) -> bool:
-    return "mask" in _touched(row) or not row.column.mask_sharers.isdisjoint(row.scopes)
-
-
-def _may_have_a_fault(row: Row) -> bool:
-    return bool(row.gaps) or row.outcome == "failed" or any(use.fault for use in row.uses)
-
-
-def _needs_every_mask(ledger: Ledger, in_control: Sequence[Row], in_hardest: Sequence[Row]) -> bool:
-    compared_facts = {same.fact for same in ledger.policy.same}
-    for row in (*in_control, *in_hardest):
-        if row.gpus_needed or _may_have_a_fault(row):
-            return True
-        if _touched(row) & _CALLS_THAT_NEED_EVERY_MASK or _reads_the_mask(row):
-            return True
-        if any(name in compared_facts for name, _ in row.facts):
-            return True
-    before = {row.outcome for row in in_control if row.outcome not in (None, "skipped")}
-    after = {row.outcome for row in in_hardest if row.outcome}
-    if not after or (before and before != after):
+def _needs_every_mask(ledger: Ledger, row: Row) -> bool:
+    was_given_the_mask = any(SHARED_MASK in row.column.touched.get(scope, ()) for scope in row.scopes)
+    if was_given_the_mask or _touched(row) & {"mask", "graphics", "transport"} or row.has_used("nvml"):
         return True
+    if row.gaps or row.outcome == "failed" or any(use.fault for use in row.uses):
+        return True
+    return any(name == same.fact for name, _ in row.facts for same in ledger.policy.same)
+
+
+def _need_of(ledger: Ledger, test: str, control: Column, hardest: Column) -> Need:
+    family = ledger.families[control.cell.family]
+    rows = [column.row(test) for column in family if column.is_planned and test in column.rows]
+    in_control = [column.row(test) for column in control.attempts]
+    in_hardest = [column.row(test) for column in hardest.attempts]
+    before = {row.outcome for row in in_control} - {None, "skipped"}
+    after = {row.outcome for row in in_hardest} - {None}
+    if any(_needs_every_mask(ledger, row) for row in rows) or "passed" in before - after:
+        return "every-mask"
     ordinals = {use.ordinal for row in in_control for use in row.uses if use.ordinal}
-    return not ordinals <= {use.ordinal for row in in_hardest for use in row.uses}
+    has_lost_an_ordinal = not ordinals <= {use.ordinal for row in in_hardest for use in row.uses}
+    differs = not after or (before and before != after) or has_lost_an_ordinal
+    if differs or any(row.gpus_needed or "nvml" in _touched(row) for row in rows):
+        return "counting-masks"
+    if "skipped" in after:
+        return "another-size"
+    return "computes" if any("cuda" in _touched(row) for row in in_hardest) else "nothing"
 
 
-def _wants_the_reserve(ledger: Ledger, control: Column, hardest: Column) -> bool:
-    """Returns whether a test does more than compute and survey the GPUs, or stops passing under the hardest mask."""
-    columns = [column for column in ledger.planned if column.cell.axes == control.cell.axes]
-    rows = [row for column in columns for row in column.rows.values()]
-    for row in rows:
-        if _touched(row) & {"graphics", "transport"} or _reads_the_mask(row) or row.has_used("nvml"):
-            return True
-        if row.facts or _may_have_a_fault(row):
-            return True
-    passed = [row for row in rows if row.outcome == "passed"]
-    in_hardest = {row.test for row in passed if row.column.origin is hardest}
-    return any(row.column.origin is control and row.test not in in_hardest for row in passed)
+def _hardest_in_numbers(ledger: Ledger, cells: Sequence[Cell]) -> Cell | None:
+    """Prefers a mask whose first number is no ordinal, and then one whose numbers are out of order."""
+
+    def hardness(cell: Cell) -> tuple[bool, bool]:
+        numbers = list(ledger.host.numbers(cell.gpus, cell.order))
+        return numbers[0] >= len(numbers), numbers != sorted(numbers)
+
+    numbered = [cell for cell in cells if form_of(cell.mask) == "index" and not (cell.isolated or cell.control)]
+    return max(numbered, key=hardness, default=None)
 
 
-def _hardness_as_numbers(ledger: Ledger, cell: Cell) -> tuple[bool, bool]:
-    """Returns whether a mask's first number is no ordinal, and whether its numbers are out of order."""
-    numbers = list(ledger.host.numbers(cell.gpus, cell.order))
-    return numbers[0] >= len(numbers), numbers != sorted(numbers)
+def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequence[Cell]) -> dict[str, set[str]]:
+    """Takes the planned cells of one family. Returns what each must run, by its id. That may be nothing."""
+    needs = {test: _need_of(ledger, test, control, hardest) for test in ledger.all_that_is_checked}
 
+    def those_with(*wanted: Need) -> set[str]:
+        return {test for test, need in needs.items() if need in wanted}
 
-class Needs:
-    """What the control and the hardest cell of one choice of axis values say of the other planned cells."""
+    computing = those_with("computes")
+    chosen: dict[str, set[str]] = {cell.id: set() for cell in cells}
+    for cell in cells:
+        if not cell.in_reserve or "every-mask" in needs.values():
+            chosen[cell.id] |= those_with("every-mask", "counting-masks")
+            if len(cell.gpus) not in (len(control.cell.gpus), len(hardest.cell.gpus)):
+                chosen[cell.id] |= those_with("another-size")
+        if form_of(cell.mask) not in _USUAL_SPELLINGS:
+            chosen[cell.id] |= computing
+        if cell.isolated:  # only a scheduler's variables tell a container from a mask
+            readers = ledger.touched.get("scheduler", set())
+            chosen[cell.id] |= readers.intersection(ledger.tests)
+            if ledger.policy.asks_for_isolation or "scheduler" in ledger.touched_outside_tests:
+                chosen[cell.id] |= computing
+        # An accepted test runs where it had failed, or nothing could ever show that it is fixed.
+        accepted = {entry.test for entry in ledger.policy.accepted if entry.cell == cell.id}
+        chosen[cell.id] |= ledger.tests.keys() & accepted
 
-    def __init__(self, ledger: Ledger, control: Column, hardest: Column, others: Sequence[Cell]) -> None:
-        self._tests = list(dict.fromkeys([*ledger.tests, *ledger.skipped_at_import, COMMAND]))
-        self._sizes_seen = {len(control.cell.gpus), len(hardest.cell.gpus)}
-        self._every_mask: set[str] = set()
-        self._another_size: set[str] = set()
-        self._computing: set[str] = set()
-        controls = [column for column in ledger.planned if column.origin is control]
-        hardests = [column for column in ledger.planned if column.origin is hardest]
-        for test in self._tests:
-            in_hardest = [column.row(test) for column in hardests]
-            if _needs_every_mask(ledger, [column.row(test) for column in controls], in_hardest):
-                self._every_mask.add(test)
-            elif any(row.outcome == "skipped" for row in in_hardest):
-                self._another_size.add(test)
-            elif any("cuda" in _touched(row) for row in in_hardest):
-                self._computing.add(test)
-        self._wants_the_reserve = _wants_the_reserve(ledger, control, hardest)
-        self._sharers = {sharer for column in (*controls, *hardests) for sharer in column.mask_sharers}
-        # Code that uses a mask's numbers may fall back on device 0 when it meets the UUIDs of the hardest mask.
-        # So the tests that may have been given such a number get one mask of numbers too.
-        numbered = [cell for cell in others if form_of(cell.mask) == "index" and not (cell.isolated or cell.control)]
-        self._numbered = max(numbered, key=lambda cell: _hardness_as_numbers(ledger, cell)).id if numbered else None
-        self._given_the_ordinal = self._computing | self._another_size | self._every_mask
-        if not ledger.policy.gives_the_ordinal:
-            self._given_the_ordinal &= ledger.tests_given_the_ordinal
-        # Only where the ordinal is above 0 can code that ignores it be told from code that obeys it.
-        soonest_first = (hardest.cell, *sorted(others, key=lambda cell: cell.in_reserve))
-        several = (cell.id for cell in soonest_first if cell.gpu_ordinal and not cell.not_covered)
-        self._several = next(several, None)
-        # Only a scheduler's variables tell a container from a mask. What was read outside a test may reach any test.
-        readers = ledger.touched.get("scheduler", set())
-        self._isolated = readers.intersection(ledger.tests)
-        if ledger.policy.asks_for_isolation or readers - self._isolated:
-            self._isolated |= self._computing
+    # Code that uses a mask's numbers may fall back on device 0 when it meets the UUIDs of the hardest mask.
+    sharers = ledger.touched.get(SHARED_MASK)
+    if sharers and (numbered := _hardest_in_numbers(ledger, cells)):
+        chosen[numbered.id] |= set(needs) if COMMAND in sharers else computing
 
-    def tests_for(self, cell: Cell) -> set[str]:
-        """Returns what a cell must run, which may be nothing."""
-        if cell.id == self._numbered and COMMAND in self._sharers:
-            return set(self._tests)
-        tests: set[str] = set()
-        if self._wants_the_reserve or not cell.in_reserve:
-            tests |= self._every_mask
-            if len(cell.gpus) not in self._sizes_seen:
-                tests |= self._another_size
-        if cell.id == self._several:
-            tests |= self._given_the_ordinal
-        if cell.isolated:
-            tests |= self._isolated
-        if form_of(cell.mask) not in _USUAL_SPELLINGS or (cell.id == self._numbered and self._sharers):
-            tests |= self._computing
-        return tests
+    # Only where the ordinal is above 0 can code that ignores it be told from code that obeys it.
+    soonest_first = (hardest.cell, *sorted(cells, key=lambda cell: cell.in_reserve))
+    if several := next((cell for cell in soonest_first if cell.gpu_ordinal and not cell.not_covered), None):
+        given = set(needs) if ledger.policy.gives_the_ordinal else ledger.tests_given_the_ordinal
+        chosen[several.id] |= given - those_with("nothing")
+    return chosen

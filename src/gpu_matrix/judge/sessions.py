@@ -1,9 +1,9 @@
 """Joins the findings of a suite's nox sessions or tox environments, so that one cause is one finding."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
-from gpu_matrix.judge.finding import Finding, Unchecked
+from gpu_matrix.judge.finding import Finding
 
 
 def _is_same_cause(one: Finding, other: Finding) -> bool:
@@ -35,14 +35,3 @@ def join_sessions(findings_by_session: Mapping[str, list[Finding]]) -> list[Find
             sentence += f", and not in {', '.join(clean)}"
         finding.explanation = [*finding.explanation, f"{sentence}."]
     return joined
-
-
-def join_unchecked(suite: str, entries: Iterable[Unchecked]) -> list[Unchecked]:
-    """Returns one entry for each test, however many sessions left it unchecked."""
-    joined: dict[str | None, Unchecked] = {}
-    for entry in entries:
-        same = joined.setdefault(entry.test, replace(entry, suite=suite, cells=[]))
-        same.cells += entry.cells
-        if entry.reason not in same.reason:
-            same.reason += f"; {entry.reason}"
-    return list(joined.values())

@@ -1,16 +1,17 @@
 """A run's findings, its unchecked tests, and what else a reader should know."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.records import FORMAT, Header
 from gpu_matrix.journal.redaction import shell_word
-from gpu_matrix.judge.finding import MOST_TESTS_TO_REPRODUCE, Finding, Unchecked
-from gpu_matrix.judge.ledger.model import Ledger
-from gpu_matrix.judge.sessions import join_sessions, join_unchecked
-from gpu_matrix.judge.suite import SuiteVerdict, judge_suite
+from gpu_matrix.judge.finding import MOST_TESTS_TO_REPRODUCE, Finding, Notes, Unchecked, add_unchecked
+from gpu_matrix.judge.ledger.model import Column, Ledger
+from gpu_matrix.judge.sessions import join_sessions
+from gpu_matrix.judge.suite import judge_suite
+from gpu_matrix.judge.suite_verdict import SuiteVerdict
 from gpu_matrix.plan.cell import Cell, plan_notes
 from gpu_matrix.vocabulary.kinds import KINDS
 from gpu_matrix.vocabulary.terms import Kind
@@ -28,11 +29,7 @@ class Verdict:
     unchecked: list[Unchecked] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """Reasons for exit code 3 that concern no one test."""
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    """Those of the notes that are about this run, and not true of every run on such a host."""
-    likely_faults: list[str] = field(default_factory=list)
-    """Those of the warnings that may well be faults."""
+    notes: Notes = field(default_factory=dict)
     whole_suites: set[str] = field(default_factory=set)
     """The suites, as their user wrote them, that ran fully, so that a missing finding is really gone."""
 
@@ -72,22 +69,24 @@ def _add_what_did_not_appear(name: str, parts: Sequence[SuiteVerdict], verdict: 
     for entry in ledger.policy.known:
         if not any(entry in part.known.matched for part in parts):
             keys = ", ".join(f"{key}: {value}" for key, value in entry.model_dump(exclude_none=True).items())
-            verdict.notes.append(f"{name}: a known entry no longer matches any finding here ({keys})")
+            verdict.notes[f"{name}: a known entry no longer matches any finding here ({keys})"] = "warning"
     expect = ledger.policy.expect
     if not expect or any(finding.expected for part in parts for finding in part.findings):
         return
     if _can_expose(expect, ledger):
         verdict.problems.append(f"{name}: the expected finding {expect} did not appear, so a pass would prove nothing")
     else:
-        verdict.notes.append(f"{name}: this host cannot expose the expected finding {expect}")
+        verdict.notes[f"{name}: this host cannot expose the expected finding {expect}"] = "warning"
 
 
 def _add_suite(run: Run, name: str, parts: Sequence[SuiteVerdict], verdict: Verdict) -> None:
     """Adds a suite as its user wrote it, which has a part for each nox session or tox environment."""
+    unchecked: dict[str, Unchecked] = {}
     for part in parts:
         policy = part.ledger.policy
-        verdict.notes += [f"{policy.name}: {note}" for note in part.notes]
-        verdict.likely_faults += [f"{policy.name}: {note}" for note in part.likely_faults]
+        verdict.notes |= {f"{policy.name}: {note}": weight for note, weight in part.notes.items()}
+        for entry in part.unchecked.values():
+            add_unchecked(unchecked, replace(entry, suite=name, cells=list(entry.cells)))
         if not part.cells:
             verdict.problems.append(f"{policy.name}: the plan has no cells, so nothing was tested")
         for finding in part.findings:
@@ -100,35 +99,36 @@ def _add_suite(run: Run, name: str, parts: Sequence[SuiteVerdict], verdict: Verd
         verdict.findings += join_sessions({str(part.ledger.policy.session): part.findings for part in ran})
     else:
         verdict.findings += parts[0].findings
-    unchecked = join_unchecked(name, [each for part in parts for each in part.unchecked])
-    verdict.unchecked += unchecked
+    verdict.unchecked += unchecked.values()
 
     has_run_every_cell = all(cell.id in run.finished for part in parts for cell in part.cells if not cell.follow_up)
     is_narrowed = run.header.chosen_cells or run.header.chosen_tests
-    is_checked = all(part.ledger.columns for part in parts) and all(each.known_reason for each in unchecked)
+    is_checked = all(part.ledger.columns for part in parts) and all(each.known_reason for each in unchecked.values())
     if has_run_every_cell and is_checked and not is_narrowed:
         verdict.whole_suites.add(name)
         _add_what_did_not_appear(name, parts, verdict)
 
 
-def _add_what_concerns_the_whole_run(run: Run, verdict: Verdict) -> None:
-    header = run.header
+def _remarks(header: Header, columns: Sequence[Column]) -> Iterator[str]:
     host = header.host
-    columns = [column for suite in verdict.suites.values() for column in suite.ledger.columns]
-    verdict.warnings = [*host.notes, *verdict.notes]
     if not header.chosen_cells:
-        verdict.notes += plan_notes(header.suites)
-    verdict.notes += host.notes
+        yield from plan_notes(header.suites)
     if host.mask is not None and host.gpus_are_distinct and not host.control_sees_every_gpu:
-        verdict.notes.append(
+        yield (
             f"your own mask leaves {len(host.allocation)} of {len(host.gpus)} GPUs visible, "
             "so a fault in counting GPUs cannot be told from a plain failure"
         )
     if not host.gpus_are_distinct and any(len(column.cell.gpus) > 1 for column in columns):
-        verdict.notes.append(
+        yield (
             "a cell's several GPUs were decoy ordinals of one GPU. The choice of device was tested, "
             "but not peer access, nor memory or speed on each"
         )
+
+
+def _add_what_concerns_the_whole_run(run: Run, verdict: Verdict) -> None:
+    header = run.header
+    columns = [column for suite in verdict.suites.values() for column in suite.ledger.columns]
+    verdict.notes |= dict.fromkeys(_remarks(header, columns), "remark")
     for name in header.only_tests:
         if columns and not header.shard and not any(name in column.names_found for column in columns):
             verdict.problems.append(f"--test {name} matches no test that was collected")
@@ -145,6 +145,7 @@ def judge(run: Run) -> Verdict:
     for cell in run.cells.values():
         cells[cell.suite].append(cell)
     verdict = Verdict({policy.name: judge_suite(run, policy, cells[policy.name]) for policy in run.header.suites})
+    verdict.notes |= dict.fromkeys(run.header.host.notes, "warning")
     parts: dict[str, list[SuiteVerdict]] = defaultdict(list)
     for policy in run.header.suites:
         parts[policy.written_name].append(verdict.suites[policy.name])

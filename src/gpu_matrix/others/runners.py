@@ -14,6 +14,7 @@ _GOOGLETEST_CASE = re.compile(r"(\w+/\w+\.\w+)/(?!.*\.py\b).+")
 """As in Sizes/Render.Clears/2."""
 
 
+@functools.lru_cache  # a test has many events in a row
 def without_phase(test: str) -> str:
     """Returns an id without the phase that pytest's own variable adds."""
     if test.endswith(_PHASES):

@@ -79,6 +79,11 @@ class Cell:
         return CudaOrdinal(0 if self.control or self.mask is None else max(len(self.gpus) - 1, 0))
 
     @property
+    def family(self) -> object:
+        """Equal for cells with the same axis values, which have one control and one hardest mask between them."""
+        return tuple(self.axes.items())
+
+    @property
     def follow_up(self) -> bool:
         return self.purpose != "planned"
 

@@ -79,7 +79,7 @@ class _SuitePlanner:
         by_axes: dict[object, list[Cell]] = defaultdict(list)
         for cell in cells:
             if cell.gpus and not (cell.control or cell.not_covered or cell.isolated):
-                by_axes[tuple(cell.axes.items())].append(cell)
+                by_axes[cell.family].append(cell)
         for alike in by_axes.values():
             yield max(alike, key=lambda cell: hardness(self._host, cell.gpus, form_of(cell.mask), cell.order))
 

@@ -122,7 +122,7 @@ def _notes(report: Report, folder: os.PathLike[str]) -> Iterator[Line]:
         yield Line(_clipped(lines[0]) if len(lines) == 1 else _naming("unchecked, and known: ", names))
     if report.host_changes:
         yield Line(_naming("host: ", report.host_changes))
-    yield from (Line(_clipped(f"note: {note}")) for note in report.warnings if note not in report.likely_faults)
+    yield from (Line(_clipped(f"note: {note}")) for note, weight in report.notes.items() if weight == "warning")
     for seed in dict.fromkeys(section.run.header.seed for section in report.sections if section.run.header.seed):
         yield Line(_clipped(f"To draw the same random masks again, add --seed {seed}"))
 

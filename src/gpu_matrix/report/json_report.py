@@ -57,7 +57,7 @@ def _row_json(row: CellReport) -> dict[str, Any]:
             "api": use.work,
             "through": use.api,
             "uuid": use.uuid,
-            "test": use.test,
+            "test": use.test or None,
             "site": use.site,
         }
         for use in row.column.uses

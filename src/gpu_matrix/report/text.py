@@ -104,7 +104,7 @@ def other_lists(report: Report, most_names: int) -> dict[str, list[str]]:
         "Not checked again where it had failed": [name_of_earlier(each, most_names) for each in report.not_checked],
         "Gone, and to be removed with gpu-matrix accept --prune": list(map(name_of_entry, report.prunable)),
         "Host changes": report.host_changes,
-        "Notes": report.notes,
+        "Notes": list(report.notes),
     }
     return {heading: lines for heading, lines in lists.items() if lines}
 

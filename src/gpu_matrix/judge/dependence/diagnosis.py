@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpu_matrix.hosts.model import Host, form_of
 from gpu_matrix.judge.dependence.series import (
@@ -29,10 +29,16 @@ class Diagnosis:
     clear: bool = True
     """The one feature accounts for every reading."""
     bad_gpus: tuple[Uuid, ...] = ()
+    sentence: str | None = None
+    """What more the evidence says, if explanation.py finds anything."""
+    fix: str | None = None
 
     @property
     def axis(self) -> str | None:
         return self.feature.name if self.feature else None
+
+    def explained(self, sentence: str | None = None, fix: str | None = None) -> "Diagnosis":
+        return replace(self, sentence=sentence, fix=fix)
 
 
 def following(feature: Feature, *, clear: bool) -> Diagnosis:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.dependence.diagnosis import Diagnosis, diagnose, follows_a_feature, nearest_usual
 from gpu_matrix.judge.dependence.series import COUNT, GPU, Series
-from gpu_matrix.judge.follow_ups import Asker, Request
+from gpu_matrix.judge.follow_ups import FollowUps, Request
 from gpu_matrix.judge.ledger.model import COMMAND, Ledger
 from gpu_matrix.plan.cell import Cell, CellMaker
 from gpu_matrix.plan.variations import Variations
@@ -51,38 +51,40 @@ def _in_pci_order(ledger: Ledger, series: Series) -> list[Cell]:
     return []
 
 
-def _stages(ledger: Ledger, series: Series, diagnosis: Diagnosis, asker: Asker) -> Iterator[list[Request]]:
+def _stages(ledger: Ledger, series: Series, diagnosis: Diagnosis, follow_ups: FollowUps) -> Iterator[list[Request]]:
     example = series.example
     usual = nearest_usual(ledger.host, series)
     if diagnosis.kind == "flaky":
         if all(column.overlapped for column in series.odd):  # it may not be chance, but the other cells
-            yield asker.repeats(example, REPEATS)
+            yield follow_ups.repeats(example, REPEATS)
         return
     if usual is None:
         has_hung = example.row(series.tests[0]).failure == "timed-out"
-        if not has_hung and (len(series.readings) == 1 or asker.leaves_out_some_of(example) or example.overlapped):
-            yield asker.repeats(example, 1)
+        if not has_hung and (len(series.readings) == 1 or follow_ups.leaves_out_some_of(example) or example.overlapped):
+            yield follow_ups.repeats(example, 1)
         return
 
     if not diagnosis.clear or series.tests != (COMMAND,):
-        yield asker.repeats(example, 1)  # which is the end of most flaky tests
-    yield asker.repeats(example, REPEATS) + asker.repeats(usual, REPEATS)
+        yield follow_ups.repeats(example, 1)  # which is the end of most flaky tests
+    yield follow_ups.repeats(example, REPEATS) + follow_ups.repeats(usual, REPEATS)
     if diagnosis.kind == "axis-dependent" and diagnosis.clear:
         return
     variations = Variations(ledger.host, ledger.policy, example.origin.cell)
-    yield asker.once_each(variations.every())
+    yield follow_ups.once_each(variations.every())
     if diagnosis.feature in (COUNT, GPU, None):
-        yield asker.once_each(_in_pci_order(ledger, series))
+        yield follow_ups.once_each(_in_pci_order(ledger, series))
     for gpu in diagnosis.bad_gpus:  # it may only have been seen together with many others
-        yield asker.once_each(Variations(ledger.host, ledger.policy, replace(example.cell, gpus=(gpu,))).resized(1))
+        yield follow_ups.once_each(
+            Variations(ledger.host, ledger.policy, replace(example.cell, gpus=(gpu,))).resized(1)
+        )
     if diagnosis.feature == COUNT:
-        yield asker.once_each(_next_size(variations, series))
+        yield follow_ups.once_each(_next_size(variations, series))
     if not diagnosis.clear:
-        yield asker.once_each(Variations(ledger.host, ledger.policy, usual.origin.cell).respelled())
-        yield asker.repeats(example, MORE_REPEATS) + asker.repeats(usual, MORE_REPEATS)
+        yield follow_ups.once_each(Variations(ledger.host, ledger.policy, usual.origin.cell).respelled())
+        yield follow_ups.repeats(example, MORE_REPEATS) + follow_ups.repeats(usual, MORE_REPEATS)
 
 
 def requests_for_series(ledger: Ledger, series: Series) -> list[Request]:
     """Returns the first stage of follow-ups that the series has not had."""
-    asker = Asker(ledger, series.tests, series.odd, can_wait=not follows_a_feature(ledger.host, series))
-    return next(filter(None, _stages(ledger, series, diagnose(ledger.host, series), asker)), [])
+    follow_ups = FollowUps(ledger, series.tests, series.odd, looks_flaky=not follows_a_feature(ledger.host, series))
+    return next(filter(None, _stages(ledger, series, diagnose(ledger.host, series), follow_ups)), [])

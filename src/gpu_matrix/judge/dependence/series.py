@@ -31,6 +31,8 @@ class Series:
     """Planned cells that ended before they came to it."""
     files: tuple[str, ...] = ()
     """Those that the command could not collect."""
+    awaits_rerun: bool = False
+    """A corrected rerun will tell whether a wrong use explains it."""
 
     @functools.cached_property
     def odd(self) -> list[Column]:

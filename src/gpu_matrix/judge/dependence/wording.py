@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.dependence.diagnosis import Diagnosis, nearest_usual
-from gpu_matrix.judge.dependence.explanation import Explanation
 from gpu_matrix.judge.dependence.facts import MISSING
 from gpu_matrix.judge.dependence.series import (
     FAILED,
@@ -71,12 +70,11 @@ def _what_it_follows(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> st
     return _FOLLOWS.get(diagnosis.axis or "", "the mask")
 
 
-def account_of(ledger: Ledger, series: Series, explanation: Explanation) -> tuple[object, ...]:
+def account_of(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> tuple[object, ...]:
     """Returns all that a finding says of every one of its tests. Series that differ in it cannot share a finding."""
-    diagnosis = explanation.diagnosis
     if ledger.journal_format == 1:  # that release made one finding of all the failures of one kind and axis
         return diagnosis.kind, diagnosis.axis
-    account = diagnosis.kind, diagnosis.axis, series.tests == (COMMAND,), explanation.sentence, explanation.fix
+    account = diagnosis.kind, diagnosis.axis, series.tests == (COMMAND,), diagnosis.sentence, diagnosis.fix
     if KINDS[diagnosis.kind].evidence == "no-mask":
         return account
     return *account, _what_it_follows(ledger, series, diagnosis), bool(series.untested)
@@ -118,12 +116,12 @@ def _said(series: Series, column: Column, test: str) -> str:
     return message.strip().partition("\n")[0][:LONGEST_QUOTE]
 
 
-def _quotes(alike: Sequence[Series], example: Column, diagnosis: Diagnosis) -> Iterator[str]:
+def _quotes(all_series: Sequence[Series], example: Column, diagnosis: Diagnosis) -> Iterator[str]:
     """Quotes the tests, each by name if they fail in different words."""
-    series = alike[0]
+    series = all_series[0]
     said = _said(series, example, series.tests[0])
     by_words: dict[str, tuple[str, str]] = {}
-    for each in alike:
+    for each in all_series:
         for test in each.tests:
             its_words = _said(each, example if example in each.odd else each.example, test)
             by_words.setdefault(_VALUES.sub("", its_words), (test, its_words))
@@ -140,23 +138,23 @@ def _quotes(alike: Sequence[Series], example: Column, diagnosis: Diagnosis) -> I
                 return
 
 
-def _sentences(ledger: Ledger, alike: Sequence[Series], explanation: Explanation, who: str) -> Iterator[str]:
-    series = alike[0]
-    odd, usual = _contrast(ledger, series, explanation.diagnosis)
-    if explanation.diagnosis.kind == "flaky":
+def _sentences(ledger: Ledger, all_series: Sequence[Series], diagnosis: Diagnosis, who: str) -> Iterator[str]:
+    series = all_series[0]
+    odd, usual = _contrast(ledger, series, diagnosis)
+    if diagnosis.kind == "flaky":
         yield _by_chance(series, who)
     elif usual is None:
         yield from _everywhere(ledger, series, who)
     else:
-        yield f"{who} depends on {_what_it_follows(ledger, series, explanation.diagnosis)}."
+        yield f"{who} depends on {_what_it_follows(ledger, series, diagnosis)}."
         does, usually_does = (f"{_does(series, column)} under {setting(column.cell)}" for column in (odd, usual))
         yield f"It {does}, and {usually_does}."
-    if explanation.sentence:
-        yield explanation.sentence
-    if series.tests[0] in ledger.least_width:
+    if diagnosis.sentence:
+        yield diagnosis.sentence
+    if series.tests[0] in ledger.needing_others:
         yield "It behaves differently when it runs without the suite's other tests."
     if not series.fact:
-        yield from _quotes(alike, odd, explanation.diagnosis)
+        yield from _quotes(all_series, odd, diagnosis)
 
 
 def _values(ledger: Ledger, series: Series, diagnosis: Diagnosis) -> dict[str, dict[str, str]]:
@@ -180,10 +178,10 @@ def cells_of(series: Series) -> list[str]:
     return list(dict.fromkeys(column.id_in_findings for column in [each for each in odd if each.is_planned] or odd))
 
 
-def _cells_that_show(ledger: Ledger, alike: Sequence[Series]) -> list[str]:
+def _cells_that_show(ledger: Ledger, all_series: Sequence[Series]) -> list[str]:
     """Returns an odd cell and a normal one for each series, with as few as will do."""
     columns: list[Column] = []
-    for series in alike:
+    for series in all_series:
         if set(columns).isdisjoint(series.odd):
             columns.append(series.example)
         usual = nearest_usual(ledger.host, series)
@@ -193,14 +191,13 @@ def _cells_that_show(ledger: Ledger, alike: Sequence[Series]) -> list[str]:
 
 
 def finding_of_series(
-    ledger: Ledger, alike: Sequence[Series], explanation: Explanation, known_reason: str | None
+    ledger: Ledger, all_series: Sequence[Series], diagnosis: Diagnosis, known_reason: str | None
 ) -> Finding:
     """Returns series that have the same account as one finding, with the first as its example."""
-    series = alike[0]
-    diagnosis = explanation.diagnosis
-    tests = [test for each in alike for test in each.tests if test != COMMAND]
+    series = all_series[0]
+    tests = [test for each in all_series for test in each.tests if test != COMMAND]
     who = f"The fact {series.fact.fact}" if series.fact else subject(tests, "The command")
-    fix = explanation.fix
+    fix = diagnosis.fix
     # One cell alone, as when the control timed out, does not show that no mask causes it.
     was_compared = diagnosis.kind == "flaky" or len({column.conditions for column in series.odd}) > 1
     if KINDS[diagnosis.kind].evidence == "no-mask" and was_compared and not known_reason and not fix:
@@ -209,13 +206,13 @@ def finding_of_series(
         diagnosis.kind,
         ledger.policy.name,
         tests,
-        list(dict.fromkeys(cell for each in alike for cell in cells_of(each))),
-        _cells_that_show(ledger, alike[:MOST_TESTS_TO_REPRODUCE]),
-        list(_sentences(ledger, alike, explanation, who)),
+        list(dict.fromkeys(cell for each in all_series for cell in cells_of(each))),
+        _cells_that_show(ledger, all_series[:MOST_TESTS_TO_REPRODUCE]),
+        list(_sentences(ledger, all_series, diagnosis, who)),
         axis=diagnosis.axis,
         fix=fix,
         site=None if series.fact else series.example.row(series.tests[0]).site,
         values=_values(ledger, series, diagnosis),
-        shows_alone=all(can_run_alone(ledger, each.tests) for each in alike),
+        shows_alone=all(can_run_alone(ledger, each.tests) for each in all_series),
         known_reason=known_reason,
     )

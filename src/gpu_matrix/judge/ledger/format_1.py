@@ -1,6 +1,6 @@
 """Makes a column of a result in format 1, which holds no events."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from gpu_matrix.journal.events import CudaStart
 from gpu_matrix.journal.results import Result, StoredStart
@@ -18,8 +18,9 @@ def _refused_context(column: Column, start: StoredStart) -> Use | None:
     named = column.host.resolve(start.mask, cell.order)
     if named[0] is None or len(named) != len(set(named)):
         return None  # the mask is wrong on any host
+    test = start.test or COMMAND
     hidden = next((uuid for uuid in named if uuid not in cell.gpus), None)
-    return Use(column, "cuda", start.pid, hidden, start.program, start.mask, test=start.test) if hidden else None
+    return Use(column, "cuda", start.pid, hidden, start.program, start.mask, test=test) if hidden else None
 
 
 def read_result(column: Column, result: Result) -> None:
@@ -40,7 +41,7 @@ def read_result(column: Column, result: Result) -> None:
     if result.status in ("unsupported", "not-exercised"):
         command.gaps = (Gap(result.reason, result.status),)
 
-    column.uses = [Use(column, **asdict(use)) for use in result.uses]
+    column.uses = [Use(column, **asdict(replace(use, test=use.test or COMMAND))) for use in result.uses]
     succeeded = {start.pid for start in result.starts if start.result == 0}
     for start in result.starts:
         if not column.host.decoys_compute and start.pid not in succeeded:

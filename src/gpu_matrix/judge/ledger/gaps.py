@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
 
 from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Observation
@@ -33,16 +32,7 @@ _OUR_VARIABLES = re.compile(r"GPU_(MATRIX_|[MATRIX]*\.\.\.)|LD_AUDIT|gpu_matrix/
 """pytest may cut a name short with three dots."""
 
 
-class Met(NamedTuple):
-    """A gap, and how far it reaches beyond whatever met it."""
-
-    gap: Gap
-    reach: Literal["its-own", "later-tests", "every-test"] = "its-own"
-    can_be_got_round: bool = False
-    """It is no gap for a test that passes in spite of it."""
-
-
-def _unsupported(column: Column, event: events.UnsupportedCall, observation: Observation) -> Met:
+def _unsupported(column: Column, event: events.UnsupportedCall, observation: Observation) -> Gap:
     if event.call == _PRIVATE_TABLE:
         reason = (
             f"this host does not simulate {_PRIVATE_TABLE}, which NVIDIA's CUDA runtime needs. "
@@ -50,29 +40,33 @@ def _unsupported(column: Column, event: events.UnsupportedCall, observation: Obs
         )
         # Some libraries try the private table and manage without. Those that need it never get a context.
         has_a_context = any(use.api == "cuda" and use.pid == event.pid for use in column.uses)
-        return Met(Gap(reason, "unsupported", explains_failure=True), "later-tests", has_a_context)
+        return Gap(reason, "unsupported", explains_failure=True, reach="later-tests", can_be_got_round=has_a_context)
     hint = "--host decoy on a machine with a GPU"
     if observation.real_slot is not None or event.call.startswith("nvidia-smi"):
         hint = "--host real"
-    return Met(Gap(f"this host does not simulate {event.call}. Use {hint}.", "unsupported", explains_failure=True))
+    return Gap(f"this host does not simulate {event.call}. Use {hint}.", "unsupported", explains_failure=True)
 
 
-def _decoy_limit(event: events.DecoyLimit) -> Met:
-    gap = Gap(_DECOY_LIMITS[event.limit].format(source=event.source), "not-covered", explains_failure=True)
-    lasts = event.limit in ("static-runtime", "profiler")
-    return Met(gap, "later-tests" if lasts else "its-own", event.limit not in ("static-runtime", "nccl"))
+def _decoy_limit(event: events.DecoyLimit) -> Gap:
+    return Gap(
+        _DECOY_LIMITS[event.limit].format(source=event.source),
+        "not-covered",
+        explains_failure=True,
+        reach="later-tests" if event.limit in ("static-runtime", "profiler") else "its-own",
+        can_be_got_round=event.limit not in ("static-runtime", "nccl"),
+    )
 
 
-def _driver_file(column: Column, event: events.DriverFileAccess) -> Met | None:
+def _driver_file(column: Column, event: events.DriverFileAccess) -> Gap | None:
     host = column.host
     if event.path == "/dev/nvidia0" and not event.opened and host.reaches_real_drivers:
         return None  # as JAX does, it only asks whether there is any GPU
     if host.can_change_its_lists and not column.cell.bare:
         reason = f"it looked for GPUs in {event.path}, which this host does not simulate. Use --host real."
-        return Met(Gap(reason, "unsupported", explains_failure=True))
+        return Gap(reason, "unsupported", explains_failure=True)
     hidden = {f"/dev/nvidia{gpu.minor}" for gpu in host.gpus if gpu.uuid not in column.cell.gpus}
     if event.opened and event.path in hidden and host.gpus_are_distinct:
-        return Met(Gap(f"it opened {event.path} itself, which the mask hides. What it did there cannot be checked"))
+        return Gap(f"it opened {event.path} itself, which the mask hides. What it did there cannot be checked")
     return None
 
 
@@ -90,7 +84,7 @@ def _mapping_memory(seen: Sequence[events.Event]) -> set[int]:
     return positions
 
 
-def _gap_in(column: Column, event: events.Event, observation: Observation, launchers: set[int]) -> Met | None:
+def _gap_in(column: Column, event: events.Event, observation: Observation, launchers: set[int]) -> Gap | None:
     if isinstance(event, events.UnsupportedCall):
         return _unsupported(column, event, observation)
     if isinstance(event, events.DecoyLimit) and len(column.cell.gpus) > 1:  # a cell's only GPU is the real one
@@ -98,11 +92,11 @@ def _gap_in(column: Column, event: events.Event, observation: Observation, launc
     if isinstance(event, events.DriverFileAccess):
         return _driver_file(column, event)
     if isinstance(event, events.Gap):
-        return Met(Gap(f"not everything could be checked: {event.reason}"), "its-own" if event.pid else "every-test")
+        return Gap(f"not everything could be checked: {event.reason}", reach="its-own" if event.pid else "every-test")
     # A program such as pixi or uv that only leads up to a watched test runner hides nothing.
     if isinstance(event, events.UnwatchedProgram) and (event.child or event.pid) not in launchers:
         lacks_our_gpus = event.why == "container" and column.host.can_change_its_lists
-        return Met(Gap(_UNWATCHED[event.why].format(path=event.path), explains_failure=lacks_our_gpus))
+        return Gap(_UNWATCHED[event.why].format(path=event.path), explains_failure=lacks_our_gpus)
     return None
 
 
@@ -124,37 +118,40 @@ def _gaps_in_its_own_words(row: Row, mended: set[str], last_output: str) -> Iter
         )
 
 
-def _give(row: Row, met: Met) -> None:
-    if met.gap not in row.gaps and not (met.can_be_got_round and row.outcome == "passed"):
-        row.gaps += (met.gap,)
+def _gaps_in_events(column: Column, observation: Observation) -> dict[int, Gap]:
+    """Returns each gap by its event's position."""
+    seen = observation.evidence.events
+    launchers = {pid for event in seen if isinstance(event, events.TestRunStart) for pid in event.launchers}
+    harmless = _mapping_memory(seen)
+    gaps = {position: _gap_in(column, event, observation, launchers) for position, event in enumerate(seen)}
+    return {position: gap for position, gap in gaps.items() if gap and position not in harmless}
+
+
+def _give_to_rows(column: Column, seen: Sequence[events.Event], gaps: dict[int, Gap]) -> None:
+    sharers: dict[str, list[Row]] = defaultdict(list)
+    for row in column.rows.values():
+        for scope in row.scopes:
+            sharers[scope].append(row)
+    lasting: dict[Gap, None] = {}
+    for position, event in enumerate(seen):
+        row = column.rows.get(test_of(event)) or column.rows[COMMAND]
+        if gap := gaps.get(position):
+            owners = sharers.get(event.scope or "", [row])
+            for owner in column.rows.values() if gap.reach == "every-test" else owners:
+                if gap not in owner.gaps and not (gap.can_be_got_round and owner.outcome == "passed"):
+                    owner.gaps += (gap,)
+            # What happened outside any test, as in a conftest, may be why a later one fails.
+            if gap.explains_failure and (gap.reach == "later-tests" or owners[0].test == COMMAND):
+                lasting[replace(gap, reach="inherited")] = None
+        elif isinstance(event, events.TestPhaseEnded) and event.outcome != "passed" and not row.gaps:
+            row.gaps = tuple(lasting)
 
 
 def read_gaps(column: Column, observation: Observation, unplaced: dict[int, Gap]) -> None:
     """Adds the gaps to a column's rows. `unplaced` holds those of contexts whose GPU is unknown, by event."""
     seen = observation.evidence.events
-    launchers = {pid for event in seen if isinstance(event, events.TestRunStart) for pid in event.launchers}
-    sharers: dict[str, list[Row]] = defaultdict(list)
-    for row in column.rows.values():
-        for scope in row.scopes:
-            sharers[scope].append(row)
-
-    lasting: dict[Gap, None] = {}
-    harmless = _mapping_memory(seen)
-    for position, event in enumerate(seen):
-        if position in harmless:
-            continue
-        row = column.rows.get(test_of(event)) or column.rows[COMMAND]
-        met = Met(unplaced[position]) if position in unplaced else _gap_in(column, event, observation, launchers)
-        if met:
-            owners = sharers.get(event.scope or "", [row])
-            for owner in column.rows.values() if met.reach == "every-test" else owners:
-                _give(owner, met)
-            # What happened outside any test, as in a conftest, may be why a later one fails.
-            if met.gap.explains_failure and (met.reach == "later-tests" or owners[0].test == COMMAND):
-                lasting[met.gap] = None
-        elif isinstance(event, events.TestPhaseEnded) and event.outcome != "passed" and not row.gaps:
-            row.gaps = tuple(replace(gap, is_inherited=True) for gap in lasting)
-
+    if gaps := _gaps_in_events(column, observation) | unplaced:
+        _give_to_rows(column, seen, gaps)
     mended = {test_of(event) for event in seen if isinstance(event, events.MendedEnvironment)}
     for row in column.rows.values():
         row.gaps += tuple(_gaps_in_its_own_words(row, mended, observation.ending.last_output))

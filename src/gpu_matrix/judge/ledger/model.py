@@ -13,7 +13,7 @@ from gpu_matrix.journal.records import FORMAT
 from gpu_matrix.others.runners import import_scope, paths_above
 from gpu_matrix.plan.cell import Cell, SuitePolicy
 from gpu_matrix.vocabulary.apis import APIS
-from gpu_matrix.vocabulary.terms import Api, Axes, CudaOrdinal, Failure, Kind, Shortfall, TestOutcome, Uuid, Work
+from gpu_matrix.vocabulary.terms import Api, CudaOrdinal, Failure, Kind, Shortfall, TestOutcome, Uuid, Work
 
 COMMAND = ""
 """Stands for a test's id in the row of all that lies outside the tests. A command with no tests has only that row."""
@@ -21,6 +21,8 @@ COMMAND = ""
 State: TypeAlias = Literal["ran", "left-out", "never-reached", "absent", "set-aside"]
 """`absent`: the cell came to its end and had no such test. `set-aside`: it ran without tests that it needs."""
 Contexts: TypeAlias = dict[CudaOrdinal, Uuid]
+SHARED_MASK = "shared-mask"
+"""A touch of the mask where other tests may be given the value."""
 
 
 class Width(IntEnum):
@@ -44,7 +46,7 @@ class Use:
     mask: str | None = None
     """The process's own mask at the time."""
     ordinal: CudaOrdinal | None = None
-    test: str | None = None
+    test: str = COMMAND
     site: str | None = None
     """The innermost line outside installed packages."""
     library: str | None = None
@@ -75,12 +77,16 @@ class Use:
     fault: Kind | None = None
     excuse: Literal["survey", "harmless", "decoy-limit"] | None = None
     """Why it is no fault, whichever GPU it was of."""
-    computes_on: Contexts | None = None
+    computes_on: Contexts = field(default_factory=dict)
     """The CUDA contexts of the same test, or of its process if the test made none."""
 
     @property
-    def owner(self) -> str | None:
+    def owner(self) -> str:
         return self.scope or self.test
+
+    @property
+    def row(self) -> "Row":
+        return self.column.row(self.test)
 
     @property
     def work(self) -> Work:
@@ -94,7 +100,7 @@ class Use:
     def is_set_aside(self) -> bool:
         """Each of its tests ran without others that it needs."""
         states = {self.column.row(test).state for test in self.tests or (COMMAND,)}
-        return "set-aside" in states and states <= {"set-aside", "left-out"}
+        return states - {"left-out"} == {"set-aside"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,8 +111,10 @@ class Gap:
     status: Shortfall = "not-exercised"
     explains_failure: bool = False
     """The test may have failed or skipped because of it."""
-    is_inherited: bool = False
-    """Something else met it, earlier in the same cell."""
+    reach: Literal["its-own", "later-tests", "every-test", "inherited"] = "its-own"
+    """How far it reaches beyond whatever met it. In a later test's row it is `inherited`."""
+    can_be_got_round: bool = False
+    """It is no gap for a test that passes in spite of it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -122,7 +130,7 @@ class Row:
     message: str = ""
     site: str | None = None
     """The innermost line of its traceback outside installed packages."""
-    uses: tuple[Use, ...] = ()
+    uses: list[Use] = field(default_factory=list)
     gaps: tuple[Gap, ...] = ()
     fixtures: tuple[str, ...] = ()
     facts: tuple[tuple[str, str], ...] = ()
@@ -132,13 +140,13 @@ class Row:
     """Its outcome may be the work of a gap, and so says nothing of the test."""
 
     @property
-    def counts(self) -> bool:
-        """Its outcome is evidence."""
+    def is_evidence(self) -> bool:
+        """Its outcome says something of the test."""
         return self.state == "ran" and not self.is_excused
 
     @property
     def failed(self) -> bool:
-        return self.counts and self.outcome == "failed"
+        return self.is_evidence and self.outcome == "failed"
 
     @property
     def is_checked(self) -> bool:
@@ -161,14 +169,9 @@ class Row:
         return what in self.column.touched.get(self.test, ())
 
 
-def axes_of(axes: Axes) -> object:
-    """Returns axis values as a key."""
-    return tuple(axes.items())
-
-
 def conditions(cell: Cell) -> tuple[object, ...]:
     """Returns a value that is equal for cells that differ only in which tests they run."""
-    return cell.mask, cell.gpus, axes_of(cell.axes), cell.bare, cell.isolated, cell.pinned, cell.confined
+    return cell.mask, cell.gpus, cell.family, cell.bare, cell.isolated, cell.pinned, cell.confined
 
 
 @dataclass(eq=False)
@@ -188,8 +191,6 @@ class Column:
     """The scope of `gpu_ordinal`, if a test asked for it."""
     touched: dict[str, set[str]] = field(default_factory=dict)
     """By test or scope, what it called or read at all: `mask`, `cuda`, `nvml`, `graphics`, and so on."""
-    mask_sharers: set[str] = field(default_factory=set)
-    """The tests and scopes that read the mask where others may be given the value, and COMMAND for no test's read."""
     skipped_files: dict[str, str] = field(default_factory=dict)
     """Why each file or folder was skipped as it was imported."""
     uncollected_files: dict[str, str] = field(default_factory=dict)
@@ -210,7 +211,8 @@ class Column:
     notes: list[str] = field(default_factory=list)
     width: Width = Width.WHOLE
     parent: "Column | None" = None
-    journal_format: int = FORMAT
+    sequels: list["Column"] = field(default_factory=list)
+    """For a planned cell, those that ran the rest or the whole of it."""
 
     def row(self, test: str) -> Row:
         if test in self.rows:
@@ -221,6 +223,11 @@ class Column:
             if path in self.skipped_files:
                 return Row(self, test, "ran", "skipped", message=self.skipped_files[path])
         return Row(self, test, "never-reached" if self.was_cut_short else "absent")
+
+    def add_to_rows(self, use: Use, tests: Iterable[str]) -> None:
+        """Adds a use to the rows of these tests, or to the command's if the cell has none of them."""
+        for test in [test for test in tests if test in self.rows] or [COMMAND]:
+            self.rows[test].uses.append(use)
 
     def why_uncollected(self, paths: Iterable[str]) -> str | None:
         """Returns what went wrong with the first of these files or folders that could not be collected."""
@@ -253,6 +260,11 @@ class Column:
         if self.parent and self.cell.purpose in ("rest", "whole"):
             return self.parent.is_planned
         return not self.cell.follow_up
+
+    @property
+    def attempts(self) -> list["Column"]:
+        """A planned cell, and its sequels."""
+        return [self, *self.sequels]
 
     @functools.cached_property
     def last_failure(self) -> str | None:
@@ -308,6 +320,12 @@ def simplest(columns: Iterable[Column]) -> Column:
     return min(columns, key=lambda column: column.simplicity)
 
 
+def rows_in(columns: Iterable[Column], test: str) -> list[Row]:
+    """Returns a test's row in each of these cells that did not leave it out."""
+    rows = (column.row(test) for column in columns if test in column.rows or column.was_given(test))
+    return [row for row in rows if row.state != "left-out"]
+
+
 @dataclass
 class Ledger:
     """Everything that is known of one suite on one host."""
@@ -316,8 +334,8 @@ class Ledger:
     policy: SuitePolicy
     columns: list[Column]
     journal_format: int = FORMAT
-    least_width: dict[str, Width] = field(default_factory=dict)
-    """How much of the suite must run, for each test that is known to behave differently with less."""
+    needing_others: set[str] = field(default_factory=set)
+    """The tests that are known to behave differently when fewer others run."""
 
     @functools.cached_property
     def tests(self) -> dict[str, None]:
@@ -336,16 +354,21 @@ class Ledger:
         collected = {path for test in tests for path in paths_above(test)}
         return [*tests, *(path for path in paths if path not in collected)]
 
+    @property
+    def all_that_is_checked(self) -> list[str]:
+        """Every test, every file that was only ever skipped, and the command."""
+        return list(dict.fromkeys([*self.tests, *self.skipped_at_import, COMMAND]))
+
     @functools.cached_property
     def planned(self) -> list[Column]:
         return [column for column in self.columns if column.is_planned]
 
     @functools.cached_property
-    def by_axes(self) -> dict[object, list[Column]]:
-        """The cells of each choice of axis values, which has its own control."""
+    def families(self) -> dict[object, list[Column]]:
+        """The cells of each choice of axis values."""
         columns: dict[object, list[Column]] = defaultdict(list)
         for column in self.columns:
-            columns[axes_of(column.cell.axes)].append(column)
+            columns[column.cell.family].append(column)
         return dict(columns)
 
     @functools.cached_property
@@ -354,11 +377,9 @@ class Ledger:
         rows = (row for column in self.columns if column.ordinal_fixture for row in column.rows.values())
         return {row.test for row in rows if row.column.ordinal_fixture in row.fixtures}
 
-    def rows_of(self, test: str, axes: Axes | None = None) -> list[Row]:
-        """Returns a test's row in each cell that did not leave it out, or in those that have these axis values."""
-        columns = self.columns if axes is None else self.by_axes[axes_of(axes)]
-        rows = (column.row(test) for column in columns if test in column.rows or column.was_given(test))
-        return [row for row in rows if row.state != "left-out"]
+    def rows_of(self, test: str) -> list[Row]:
+        """Returns a test's row in each cell that did not leave it out."""
+        return rows_in(self.columns, test)
 
     @functools.cached_property
     def touched(self) -> dict[str, set[str]]:
@@ -372,8 +393,8 @@ class Ledger:
 
     def may_touch(self, test: str, work: Work) -> bool:
         """Returns false only if no such call was seen from the test, or from anything that it may share."""
-        return not self.touched or test in self.touched.get(work, ()) or work in self._touched_outside_tests
+        return not self.touched or test in self.touched.get(work, ()) or work in self.touched_outside_tests
 
     @functools.cached_property
-    def _touched_outside_tests(self) -> set[str]:
+    def touched_outside_tests(self) -> set[str]:
         return {what for what, owners in self.touched.items() if not owners <= self.tests.keys()}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from gpu_matrix.errors import SIGNAL_BASE, signal_name
 from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Observation
-from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Row
+from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Gap, Row
 from gpu_matrix.judge.ledger.quotes import cause_in, traceback_in
 from gpu_matrix.judge.ledger.sites import site_of_failure
 from gpu_matrix.others.runners import NO_TESTS_CODE, without_phase
@@ -46,9 +46,11 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None], ob
         row.facts += event.facts
         running.pop(test, None)
     elif isinstance(event, events.Touch):
-        column.touched.setdefault(event.scope or test_of(event), set()).add(event.what or "mask")
+        touched = column.touched.setdefault(event.scope or test_of(event), set())
+        touched.add(event.what or "mask")
         if event.may_be_shared or event.what == "environ":
-            column.mask_sharers |= {test_of(event), event.scope or test_of(event)}
+            touched.add(SHARED_MASK)
+            column.touched.setdefault(test_of(event), set()).add(SHARED_MASK)
     elif isinstance(event, events.TestNeeds):
         _row(column, test).gpus_needed = event.gpus
     elif isinstance(event, events.TestsSelected):

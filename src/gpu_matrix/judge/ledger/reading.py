@@ -9,7 +9,7 @@ from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.ledger.format_1 import read_result
 from gpu_matrix.judge.ledger.gaps import read_gaps
-from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Ledger, Use, Width
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Ledger, Width
 from gpu_matrix.judge.ledger.outcomes import OUR_LIMIT, read_outcomes
 from gpu_matrix.judge.ledger.uses import read_uses
 from gpu_matrix.plan.cell import Cell, SuitePolicy
@@ -35,13 +35,6 @@ def read_column(host: Host, cell: Cell, record: Observation | Result) -> Column:
     return column
 
 
-def _grouped_by(columns: Iterable[Column], axes_only: bool = False) -> list[list[Column]]:
-    groups: dict[object, list[Column]] = defaultdict(list)
-    for column in columns:
-        groups[tuple(column.cell.axes.items()) if axes_only else column.conditions].append(column)
-    return list(groups.values())
-
-
 def _width(ledger: Ledger, column: Column) -> Width:
     cell = column.cell
     if (cell.whole and not cell.tests) or all(map(column.was_given, ledger.tests)):
@@ -58,7 +51,6 @@ def _give_uses_to_rows(ledger: Ledger) -> None:
                 users[fixture][row.test] = None
     tests_of = {fixture: tuple(tests) for fixture, tests in users.items()}
     for column in ledger.columns:
-        uses_of: dict[str, list[Use]] = defaultdict(list)
         for use in (*column.uses, *column.calls):
             use.tests = tests_of.get(use.scope) or ((use.test,) if use.test else ())
         seen: set[object] = set()
@@ -67,18 +59,14 @@ def _give_uses_to_rows(ledger: Ledger) -> None:
             key = use.owner, use.pid, use.api, use.uuid, use.line, use.call, use.mask
             is_repeated = use.scope in tests_of and key in seen
             seen.add(key)
-            tests = [use.test or COMMAND] if is_repeated else use.tests
-            for test in [test for test in tests if test in column.rows] or [COMMAND]:
-                uses_of[test].append(use)
-        for test, uses in uses_of.items():
-            column.rows[test].uses = tuple(uses)
+            column.add_to_rows(use, [use.test] if is_repeated else use.tests)
 
 
 def _withdraw_excuses(ledger: Ledger) -> None:
     """A gap does not explain the failure of a test that passes in spite of it, nor a hang of one that can finish."""
     for test in {row.test for column in ledger.columns for row in column.rows.values() if row.is_excused}:
         rows = ledger.rows_of(test)
-        passed = [row for row in rows if row.counts and row.outcome == "passed"]
+        passed = [row for row in rows if row.is_evidence and row.outcome == "passed"]
         harmless = {gap for row in passed for gap in row.gaps}
         for row in rows:
             if passed:
@@ -92,10 +80,10 @@ def _excuse_tests_that_need_a_stopper(ledger: Ledger) -> None:
     for column in ledger.columns:
         stoppers = [test for test in column.cell.leave_out if test] if column.width == Width.WHOLE else []
         for test in [test for test, row in column.rows.items() if stoppers and test and row.failed]:
-            rows = [row for row in ledger.rows_of(test) if row.counts]
+            rows = [row for row in ledger.rows_of(test) if row.is_evidence]
             lacking = [row for row in rows if not all(map(row.column.was_given, stoppers))]
-            alike = [row for row in rows if row.column.conditions == column.conditions]
-            if any(not row.failed for row in alike) and all(row.failed == (row in lacking) for row in alike):
+            same_mask = [row for row in rows if row.column.conditions == column.conditions]
+            if any(not row.failed for row in same_mask) and all(row.failed == (row in lacking) for row in same_mask):
                 gap = Gap(f"it fails without {stoppers[0]}, which stops the run", explains_failure=True)
                 for row in filter(lambda row: row.failed, lacking):
                     row.gaps += (gap,)
@@ -115,29 +103,23 @@ def _why_no_test_ran(columns: list[Column]) -> str | None:
     return f"{columns[0].runner} ran no tests"
 
 
-def _add_gaps_of_whole_cells(ledger: Ledger, *, has_chosen_tests: bool) -> None:
-    """With no GPU visible it is right to do nothing, and a part of the suite need not make a context."""
-    columns = [column for column in ledger.planned if column.cell.gpus]
-    if has_chosen_tests:  # they may all be another suite's
-        columns = [column for column in columns if len(column.rows) > 1]
-    for column in columns:
-        if (
-            ledger.tests
-            and not column.runner
-            and column.rows[COMMAND].outcome == "passed"
-            and ledger.journal_format > 1
-        ):
-            column.was_cut_short = True  # its runner never started, and a wrapper hid that
-            column.rows[COMMAND].gaps += (Gap("it exited with code 0, and its test runner never started"),)
-    for family in _grouped_by(columns, axes_only=True):
-        if reason := _why_no_test_ran(family):
-            for column in family:
-                column.rows[COMMAND].gaps += (Gap(reason),)
-    for alike in _grouped_by(columns):
-        seen = {use.work for column in alike for use in column.uses}
+def _add_gaps_of_whole_cells(ledger: Ledger, family: list[Column]) -> None:
+    """Takes planned cells that have GPUs, since with none it is right to do nothing."""
+    for column in family:
+        command = column.rows[COMMAND]
+        if ledger.tests and not column.runner and command.outcome == "passed" and ledger.journal_format > 1:
+            column.was_cut_short = True
+            command.gaps += (Gap("it exited with code 0, and its test runner never started"),)
+    if family and (reason := _why_no_test_ran(family)):
+        for column in family:
+            column.rows[COMMAND].gaps += (Gap(reason),)
+    for first in family:
+        seen = {use.work for column in first.attempts for use in column.uses}
         unmet = tuple(gap for work, gap in _NEEDS.items() if work in ledger.policy.needs and work not in seen)
-        if alike[0].width == Width.WHOLE and not any(row.is_excused for row in alike[0].rows.values()):
-            for column in alike:
+        # A part of the suite need not make a context.
+        is_whole_plan = first.width == Width.WHOLE and not first.cell.follow_up
+        if is_whole_plan and not any(row.is_excused for row in first.rows.values()):
+            for column in first.attempts:
                 column.rows[COMMAND].gaps += unmet
 
 
@@ -160,9 +142,14 @@ def read_ledger(run: Run, policy: SuitePolicy, cells: Iterable[Cell]) -> Ledger:
         if record and record.seconds:
             column = read_column(run.header.host, cell, record)
             column.parent = columns.get(cell.parent)
-            column.journal_format = run.header.format
+            if cell.follow_up and column.is_planned:
+                column.origin.sequels.append(column)
             columns[cell.id] = column
     ledger = ledger_of(run.header.host, policy, list(columns.values()))
     ledger.journal_format = run.header.format
-    _add_gaps_of_whole_cells(ledger, has_chosen_tests=bool(run.header.only_tests))
+    for family in ledger.families.values():
+        planned = [column for column in family if column.is_planned and column.cell.gpus]
+        if run.header.only_tests:  # they may all be another suite's
+            planned = [column for column in planned if len(column.rows) > 1]
+        _add_gaps_of_whole_cells(ledger, planned)
     return ledger

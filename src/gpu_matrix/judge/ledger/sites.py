@@ -19,7 +19,7 @@ _NOT_THE_USERS = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
+class Source:
     """Where a call came from."""
 
     site: str | None = None
@@ -35,10 +35,10 @@ class Origin:
     """Native code of the project's own has a part in it."""
 
 
-_UNKNOWN = Origin()
+_UNKNOWN = Source()
 
 
-def _origin_of_frame(frame: Frame, observation: Observation) -> Origin:
+def _source_of_frame(frame: Frame, observation: Observation) -> Source:
     file, line = frame
     match = _RENDERER.search(file)
     renderer = match[1] if match else None
@@ -49,15 +49,15 @@ def _origin_of_frame(frame: Frame, observation: Observation) -> Origin:
         is_binding = package in BINDINGS or not VENDORED_BINDINGS.isdisjoint(inner_path.removesuffix(".py").split("/"))
         if not is_binding and package not in TEST_RUNNERS:
             distribution = observation.evidence.distributions.get(top_level, package)
-            return Origin(None, renderer, package, f"{inner_path}:{line} in {distribution}")
+            return Source(None, renderer, package, f"{inner_path}:{line} in {distribution}")
     if renderer or _NOT_THE_USERS.search(file):
-        return Origin(renderer=renderer)
-    return Origin(site=f"{file.removeprefix(observation.folder + '/')}:{line}")
+        return Source(renderer=renderer)
+    return Source(site=f"{file.removeprefix(observation.folder + '/')}:{line}")
 
 
-def _origin_of_stack(frames: list[Origin]) -> Origin:
+def _source_of_stack(frames: list[Source]) -> Source:
     site = None
-    installed = Origin()
+    installed = Source()
     for frame in frames:
         if site := frame.site:
             break
@@ -66,7 +66,7 @@ def _origin_of_stack(frames: list[Origin]) -> Origin:
     renderers = [frame.renderer for frame in frames if frame.renderer]
     # People know the library that they call, not its back end.
     renderers.sort(key=lambda renderer: renderer in BACK_ENDS)
-    return Origin(site, next(iter(renderers), None), installed.package, installed.package_site)
+    return Source(site, next(iter(renderers), None), installed.package, installed.package_site)
 
 
 def _address_of(frame: NativeFrame) -> str:
@@ -74,7 +74,7 @@ def _address_of(frame: NativeFrame) -> str:
     return f"{address} in {frame.function}" if frame.function else address
 
 
-def _origin_of_native_stack(stack: Sequence[NativeFrame], folder: str) -> Origin:
+def _source_of_native_stack(stack: Sequence[NativeFrame], folder: str) -> Source:
     frames = [frame for frame in stack if not LINKED_IN.match(frame.function or "")]
     own = [frame for frame in frames if not SYSTEM_FILE.match(frame.binary)]
     if not own:
@@ -83,30 +83,30 @@ def _origin_of_native_stack(stack: Sequence[NativeFrame], folder: str) -> Origin
         if frame.file and not SYSTEM_FILE.match(frame.file):
             site = f"{frame.file.removeprefix(folder + '/')}:{frame.line}"
             through = None if frames[0].file else _address_of(frames[0])
-            return Origin(site, package_site=through, function=frame.function, is_native=True)
-    return Origin(package_site=_address_of(own[0]), is_native=True)
+            return Source(site, package_site=through, function=frame.function, is_native=True)
+    return Source(package_site=_address_of(own[0]), is_native=True)
 
 
-class Origins:
-    """The origin of each of an observation's stacks."""
+class Sources:
+    """The source of each of an observation's stacks."""
 
     def __init__(self, observation: Observation) -> None:
         evidence = observation.evidence
-        frames = dict(enumerate(_origin_of_frame(frame, observation) for frame in evidence.frames))
-        self._python: dict[int | None, Origin] = {
-            position: _origin_of_stack([frames[number] for number in stack if number in frames])
+        frames = dict(enumerate(_source_of_frame(frame, observation) for frame in evidence.frames))
+        self._python: dict[int | None, Source] = {
+            position: _source_of_stack([frames[number] for number in stack if number in frames])
             for position, stack in enumerate(evidence.stacks)
         }
-        self._native: dict[int | None, Origin] = {
-            position: _origin_of_native_stack(stack, observation.folder)
+        self._native: dict[int | None, Source] = {
+            position: _source_of_native_stack(stack, observation.folder)
             for position, stack in enumerate(evidence.native_stacks)
         }
 
-    def of(self, event: ProcessEvent) -> Origin:
+    def of(self, event: ProcessEvent) -> Source:
         """Returns where an event came from."""
         return self._python.get(event.stack) or self._native.get(event.native_stack, _UNKNOWN)
 
 
 def site_of_failure(traceback: Sequence[Frame], observation: Observation) -> str | None:
     """Returns the user's own line in a traceback whose innermost frame is first."""
-    return _origin_of_stack([_origin_of_frame(frame, observation) for frame in traceback]).site
+    return _source_of_stack([_source_of_frame(frame, observation) for frame in traceback]).site

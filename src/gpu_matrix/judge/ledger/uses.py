@@ -8,7 +8,7 @@ from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.judge.ledger.model import Column, Gap, Use
 from gpu_matrix.judge.ledger.outcomes import test_of
-from gpu_matrix.judge.ledger.sites import Origins
+from gpu_matrix.judge.ledger.sites import Sources
 from gpu_matrix.others.libraries import nvml_field_call
 from gpu_matrix.others.renderers import renderer_in
 from gpu_matrix.vocabulary.apis import APIS
@@ -39,7 +39,7 @@ class _Reader:
     def __init__(self, host: Host, column: Column, observation: Observation) -> None:
         self._column = column
         self._host = host
-        self.origins = Origins(observation)
+        self.sources = Sources(observation)
         self._distinct: dict[tuple[object, ...], Use] = {}
         self._listed: dict[int, set[Uuid]] = defaultdict(set)
         for event in observation.evidence.events:
@@ -53,11 +53,11 @@ class _Reader:
 
     def add(self, event: events.ProcessEvent, api: Api, uuid: Uuid | None) -> None:
         """Adds a use to the column, unless it has the same one."""
-        origin = self.origins.of(event)
+        source = self.sources.of(event)
         use = Use(self._column, api, event.pid, self._names.get(uuid, uuid), event.program or "", event.mask)
-        use.test, use.scope = test_of(event) or None, event.scope or None
-        use.site, use.library_site = origin.site, origin.package_site
-        use.function, use.is_native = origin.function, origin.is_native
+        use.test, use.scope = test_of(event), event.scope or None
+        use.site, use.library_site = source.site, source.package_site
+        use.function, use.is_native = source.function, source.is_native
         if isinstance(event, events.CudaWork | events.DeviceMismatch):
             use.ordinal, use.event = event.ordinal, event
             self._column.calls.append(use)
@@ -65,11 +65,11 @@ class _Reader:
         if isinstance(event, events.CudaContext):
             use.ordinal, use.in_python_thread = event.ordinal, event.in_python_thread
         elif isinstance(event, events.NvmlCall):
-            use.library, use.refused = origin.package, event.result != 0
+            use.library, use.refused = source.package, event.result != 0
             use.call = event.call if event.field is None else nvml_field_call(event.field)
         elif isinstance(event, events.GraphicsContext):
-            use.library = renderer_in(event.caller or "") or origin.renderer
-        key = api, use.pid, uuid, use.mask, use.test, use.scope, origin, use.ordinal, use.call, use.refused
+            use.library = renderer_in(event.caller or "") or source.renderer
+        key = api, use.pid, uuid, use.mask, use.test, use.scope, source, use.ordinal, use.call, use.refused
         if self._distinct.setdefault(key, use) is use:
             self._column.uses.append(use)
 
@@ -118,7 +118,7 @@ def trace_masks(
     }
     for use in column.uses:
         if use.pid in at_start and use.mask != at_start[use.pid]:
-            use.mask_came_late = (use.test or "", use.mask) not in started_under
+            use.mask_came_late = (use.test, use.mask) not in started_under
         if use.mask != column.cell.mask:
             _trace_mask(use, writes_of[use.mask])
     ranks = {pid for pid, mask in at_start.items() if mask not in (None, column.cell.mask)}
@@ -133,7 +133,7 @@ def _trace_mask(use: Use, writes: list[tuple[events.MaskWrite, str | None]]) -> 
         use.mask_origin = "lost"
     candidates = []
     for write, site in writes:
-        is_same_test = test_of(write) == (use.test or "")
+        is_same_test = test_of(write) == use.test
         # A process's own mask can outlast the test that wrote it. One that was given to another test's child cannot.
         if is_same_test or write.child in (None, use.pid):
             candidates.append((use.pid == (write.child or write.pid), is_same_test, site))
@@ -159,8 +159,8 @@ def read_uses(host: Host, column: Column, observation: Observation) -> dict[int,
             if gap := reader.add_graphics(event):
                 unplaced[position] = gap
         elif isinstance(event, events.MaskWrite):
-            origin = reader.origins.of(event)
-            writes.append((event, origin.package_site or origin.site))
+            source = reader.sources.of(event)
+            writes.append((event, source.package_site or source.site))
         elif isinstance(event, events.Note):
             column.notes.append(event.text)
         elif isinstance(event, events.UncheckedLibrary):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from gpu_matrix.hosts.model import mask_numbers
 from gpu_matrix.judge.known import KnownEntries
-from gpu_matrix.judge.ledger.model import Column, Use, simplest
+from gpu_matrix.judge.ledger.model import Column, Ledger, Use, simplest
 from gpu_matrix.others.runners import function_of
 from gpu_matrix.vocabulary.kinds import KINDS, RANKS
 from gpu_matrix.vocabulary.terms import Kind, Rule, Uuid
@@ -39,10 +39,10 @@ class RuleEvidence:
         return (self & other).possible != frozenset() or not (self.possible or other.possible)
 
 
-def _rules_of(use: Use) -> RuleEvidence:
+def _rules_of(ledger: Ledger, use: Use) -> RuleEvidence:
     cell = use.column.cell
     # The release that wrote format 2 went by isolated cells too, and its verdicts stand.
-    saw_other_lists = cell.bare or (cell.isolated and use.column.journal_format != 2)
+    saw_other_lists = cell.bare or (cell.isolated and ledger.journal_format != 2)
     if saw_other_lists or cell.corrected:
         return RuleEvidence()
     listed = use.column.host.devices(use.api, cell.order)
@@ -70,7 +70,7 @@ def _highest_kind(uses: Iterable[Use]) -> Kind:
 class Cause:
     """Wrong uses that one rule explains, or that none does. At first, those of one line in one test."""
 
-    family: str
+    category: str
     """The API, or a kind that follows no rule."""
     library: str | None
     rules: RuleEvidence
@@ -129,7 +129,7 @@ class Cause:
         return [test for test in tests if test not in self.known_tests] or tests
 
     @functools.cached_property
-    def is_everyones(self) -> bool:
+    def is_outside_tests(self) -> bool:
         """One of its uses belongs to no test, as at import."""
         return any(not use.tests for use in self.shown)
 
@@ -139,38 +139,41 @@ class Cause:
         return fitting.pop() if len(fitting) == 1 else None
 
     def explains(self, other: "Cause") -> bool:
-        if self.family != other.family:
+        if self.category != other.category:
             return False
-        if self.family == "cuda":  # a lost mask, a rewritten one and a child's have different fixes
+        if self.category == "cuda":  # a lost mask, a rewritten one and a child's have different fixes
             return self.shown[0].mask_origin == other.shown[0].mask_origin
-        if self.family == "wrong-current-device":  # each line needs a guard of its own
+        if self.category == "wrong-current-device":  # each line needs a guard of its own
             return self.shown[0].line == other.shown[0].line
-        if self.family == "ordinal-ignored":
+        if self.category == "ordinal-ignored":
             return self.shown[0].work == other.shown[0].work
         if self.library and other.library and self.library != other.library:  # two libraries need two fixes
             return False
         return self.rules.agrees_with(other.rules)
 
 
-def _of_each_line_and_test(uses: Iterable[Use]) -> Iterator[Cause]:
-    sources: dict[tuple[str, str, str | None, str | None], list[Use]] = defaultdict(list)
+def _of_each_line_and_test(ledger: Ledger, uses: Iterable[Use]) -> Iterator[Cause]:
+    sources: dict[tuple[str, str, str | None, str], list[Use]] = defaultdict(list)
     for use in uses:
+        if use.is_set_aside:
+            continue
         if use.api == "cuda" and not use.fault and use.mask == use.column.cell.mask:
             continue  # a parent's own context often comes from the same line as its child's
-        family: str = use.fault if use.fault and not KINDS[use.fault].follows_a_rule else use.api
-        sources[family, use.line, use.call, use.owner].append(use)
+        category: str = use.fault if use.fault and not KINDS[use.fault].follows_a_rule else use.api
+        sources[category, use.line, use.call, use.owner].append(use)
     wrong_in_the_plan = {
         source[:2] for source, there in sources.items() if any(use.fault and use.column.is_planned for use in there)
     }
-    for (family, line, _, _), there in sources.items():
+    for (category, line, _, _), there in sources.items():
         wrong = [use for use in there if use.fault]
         shown = [use for use in wrong if use.column.is_planned]
         # In a follow-up, another test may be the first to reach a line that the plan has already shown to be wrong.
-        if not shown and (family, line) not in wrong_in_the_plan:
+        if not shown and (category, line) not in wrong_in_the_plan:
             shown = [use for use in wrong if not use.column.cell.corrected]
         if shown:
-            rules = functools.reduce(operator.and_, map(_rules_of, there)) if family == shown[0].api else RuleEvidence()
-            yield Cause(family, shown[0].library, rules, wrong, shown)
+            evidence = (_rules_of(ledger, use) for use in there if category == use.api)
+            rules = functools.reduce(operator.and_, evidence, RuleEvidence())
+            yield Cause(category, shown[0].library, rules, wrong, shown)
 
 
 def _merged(parts: Iterable[Cause]) -> dict[Cause, list[Cause]]:
@@ -179,7 +182,7 @@ def _merged(parts: Iterable[Cause]) -> dict[Cause, list[Cause]]:
     for part in parts:
         cause = next((cause for cause in merged if cause.explains(part)), None)
         if cause is None:
-            cause = Cause(part.family, part.library, part.rules, [], [], part.known_reason)
+            cause = Cause(part.category, part.library, part.rules, [], [], part.known_reason)
         cause.rules &= part.rules
         cause.library = cause.library or part.library
         cause.known_tests |= part.known_tests
@@ -193,11 +196,11 @@ def _function_behind(use: Use) -> str:
     return function_of(use.owner) if use.owner else use.line
 
 
-def find_causes(uses: Iterable[Use], known: KnownEntries) -> list[Cause]:
+def find_causes(ledger: Ledger, uses: Iterable[Use], known: KnownEntries) -> list[Cause]:
     """Returns the causes. What `known` accepts is never merged with what it does not."""
     by_reason: dict[str | None, list[Cause]] = defaultdict(list)
     # One part alone may fit several rules, so `known` is matched against the rule of all that agree with it.
-    for cause, parts in _merged(_of_each_line_and_test(uses)).items():
+    for cause, parts in _merged(_of_each_line_and_test(ledger, uses)).items():
         # The cases of one test have one fault, though it may reach a hidden GPU in only some of them.
         by_function: dict[str, list[Use]] = defaultdict(list)
         for use in cause.shown:

@@ -1,6 +1,6 @@
 """The follow-ups that a cause wants: to settle its rule, to confirm it, and to learn if its tests show it alone."""
 
-from gpu_matrix.judge.follow_ups import Asker, Request
+from gpu_matrix.judge.follow_ups import FollowUps, Request
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Use
 from gpu_matrix.judge.placement.causes import Cause
 from gpu_matrix.others.renderers import EVERY_SELECTOR, SELECTORS, WITHOUT_SELECTOR
@@ -14,17 +14,17 @@ REPEATS_FOR_SUSPECTS = 2
 
 def is_of_a_rank(use: Use) -> bool:
     """Returns whether the process or test behind a use computes only on other ordinals than 0."""
-    return bool(use.computes_on) and 0 not in (use.computes_on or ())
+    return bool(use.computes_on) and 0 not in use.computes_on
 
 
 def tests_that_show(cause: Cause) -> list[str]:
     """Returns what a cell must run for a cause to show."""
-    return [*cause.tests, COMMAND] if cause.is_everyones else cause.tests
+    return [*cause.tests, COMMAND] if cause.is_outside_tests else cause.tests
 
 
 def can_be_confined(cause: Cause) -> bool:
     """Returns whether confinement might cure a cause. The mask's number is no index into a confined list."""
-    return cause.family in cause.example.column.host.graphics and cause.rule != "mask-number-as-index"
+    return cause.category in cause.example.column.host.graphics and cause.rule != "mask-number-as-index"
 
 
 def _correction(cause: Cause, column: Column) -> list[Cell]:
@@ -33,7 +33,7 @@ def _correction(cause: Cause, column: Column) -> list[Cell]:
     has_ranks = any(use.column is column and is_of_a_rank(use) for use in cause.shown)
     cell = column.origin.cell
     cells = []
-    if cause.family == "egl" and cause.library not in WITHOUT_SELECTOR and not has_ranks:
+    if cause.category == "egl" and cause.library not in WITHOUT_SELECTOR and not has_ranks:
         cells.append(pinned(cell, SELECTORS.get(cause.library or "", EVERY_SELECTOR)))
         if not any(other.cell.pinned and other.cell.parent == cell.id for other in cause.wrong_in):
             return cells
@@ -60,12 +60,15 @@ def corrected_reruns(cause: Cause) -> list[Cell]:
 def requests_for_cause(ledger: Ledger, cause: Cause) -> list[Request]:
     """Returns the follow-ups that a cause has not yet had."""
     example = cause.example.column
-    asker = Asker(ledger, [*tests_that_show(cause), *cause.suspects], cause.columns)
+    follow_ups = FollowUps(ledger, [*tests_that_show(cause), *cause.suspects], cause.columns)
+    corrections = follow_ups.once_each(corrected_reruns(cause))
+    # A correction that does not cure it shows that its tests are enough, and so spares a repeat.
+    has_shown_alone = any(column.cell.tests for column in cause.wrong_in)
     requests = []
     if cause.suspects and cause.suspects != [COMMAND]:
-        requests += asker.repeats(example, REPEATS_FOR_SUSPECTS)
-    elif asker.leaves_out_some_of(example):
-        requests += asker.repeats(example, 1)
+        requests += follow_ups.repeats(example, REPEATS_FOR_SUSPECTS)
+    elif follow_ups.leaves_out_some_of(example) and not corrections and not has_shown_alone:
+        requests += follow_ups.repeats(example, 1)
     if len(cause.rules.fitting) > 1:
-        requests += asker.once_each(Variations(ledger.host, ledger.policy, example.origin.cell).every())
-    return requests + asker.once_each(corrected_reruns(cause))
+        requests += follow_ups.once_each(Variations(ledger.host, ledger.policy, example.origin.cell).every())
+    return requests + corrections

@@ -17,10 +17,10 @@ class Process:
         self.uses: list[Use] = []
         self.calls: list[Use] = []
         self.contexts: Contexts = {}
-        self._contexts_of: dict[str | None, Contexts] = defaultdict(dict)
-        self._worked_in: dict[str | None, Contexts] = defaultdict(dict)
+        self._contexts_of: dict[str, Contexts] = defaultdict(dict)
+        self._worked_in: dict[str, Contexts] = defaultdict(dict)
         self._renders_on: set[Uuid | None] = set()
-        self._owner_renders_on: dict[str | None, set[Uuid | None]] = defaultdict(set)
+        self._owner_renders_on: dict[str, set[Uuid | None]] = defaultdict(set)
         self._function_renders_on: dict[str, set[Uuid | None]] = defaultdict(set)
 
     def add(self, use: Use) -> None:
@@ -29,7 +29,7 @@ class Process:
             self._renders_on.add(use.uuid)
             for owner in {use.owner, *use.tests}:
                 self._owner_renders_on[owner].add(use.uuid)
-                self._function_renders_on[function_of(owner or "")].add(use.uuid)
+                self._function_renders_on[function_of(owner)].add(use.uuid)
         elif use.ordinal is not None and use.uuid:
             self.contexts[use.ordinal] = use.uuid
             for owner in {use.owner, *use.tests}:
@@ -60,7 +60,7 @@ class Process:
         if not self.contexts:
             return False
         # The test made no context, as when PyTorch makes one for all.
-        if cuda_callers is None or use.owner is None:
+        if cuda_callers is None or not use.owner:
             return self._renders_on.isdisjoint(self.contexts.values())
         renders_on = self._function_renders_on[function_of(use.owner)]
         computes_on = self.shared_contexts(use).values()
@@ -123,7 +123,7 @@ def _as_each_test_draws(ledger: Ledger, process: Process) -> Iterator[Use]:
             if own := process.own_contexts(its_use):
                 its_use.computes_on = own
                 its_use.fault = "graphics-cuda-split" if process.is_split(its_use, None) else None
-                use.column.rows[test].uses += (its_use,)
+                use.column.rows[test].uses.append(its_use)
                 yield its_use
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
-from gpu_matrix.judge.ledger.model import COMMAND, Column, Use
+from gpu_matrix.judge.ledger.model import Column, Use
 from gpu_matrix.judge.placement.contexts import Process
 from gpu_matrix.others.libraries import is_about_the_interconnect, is_same_for_one_model, names_the_model, nvml_property
 from gpu_matrix.others.runners import function_of
@@ -39,7 +39,7 @@ def _readers_that_survey(processes: Mapping[Column, Sequence[Process]]) -> set[R
         for process, use in _reads(its_processes):
             if reader := _reader_of(use, process):
                 read[reader, column.conditions].add(use.uuid)
-                row = column.row(use.test or COMMAND)
+                row = use.row
                 if row.failure or row.is_excused:
                     may_have_stopped.add((reader, column.conditions))
     whole = {key for key, gpus in read.items() if gpus >= everything[key[1]]}
@@ -71,7 +71,7 @@ def _mark_cell(column: Column, processes: Sequence[Process], surveys: set[Reader
             continue
         elif use.uuid in process.contexts.values():
             continue  # reading the GPU that it wrongly computes on is the same fault
-        elif column.row(use.test or COMMAND).is_excused:
+        elif use.row.is_excused:
             continue  # a gap of ours may have cut a survey short
         elif _is_harmless(use):
             use.excuse = "harmless"

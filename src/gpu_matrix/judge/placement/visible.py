@@ -1,19 +1,17 @@
 """Marks what was done on the wrong one of the visible GPUs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gpu_matrix.journal.events import CudaWork, DeviceMismatch
-from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Use
-from gpu_matrix.judge.placement.contexts import Process, processes_of
+from gpu_matrix.judge.ledger.model import Column, Ledger, Use
+from gpu_matrix.judge.placement.contexts import Process
 
 
 def _mark_mismatches(column: Column) -> None:
     """Asking whether memory can be reached is sound, unless the program then fails for want of it."""
     for use in column.calls:
-        if isinstance(use.event, DeviceMismatch) and (
-            not use.event.only_asks or column.row(use.test or COMMAND).failed
-        ):
+        if isinstance(use.event, DeviceMismatch) and (not use.event.only_asks or use.row.failed):
             use.fault = "wrong-current-device"
 
 
@@ -44,7 +42,7 @@ def _mark_ignored_ordinals(ledger: Ledger, uses: list[Use]) -> None:
     given = ledger.tests_given_the_ordinal
     # Code that takes a fixed entry of a list lands on a hidden GPU under some masks. That is the finding to give.
     lines_with_a_rule = {use.line for use in uses if use.fault in ("graphics-on-hidden-gpu", "graphics-on-software")}
-    by_owner: dict[tuple[Column, str | None], list[Use]] = defaultdict(list)
+    by_owner: dict[tuple[Column, str], list[Use]] = defaultdict(list)
     for use in uses:
         was_given = ledger.policy.gives_the_ordinal or (use.tests and given.issuperset(use.tests))
         if was_given and len(use.column.cell.gpus) > 1:
@@ -84,9 +82,8 @@ def _came_from_a_librarys_thread(use: Use, process: Process) -> bool:
     return not _has_a_line(use) and not use.in_python_thread and any(map(_has_a_line, process.uses))
 
 
-def _mark_strays(column: Column) -> None:
+def _mark_strays(processes: Sequence[Process]) -> None:
     """An unused context is surely stray if it is on the only GPU of another process of the same test."""
-    processes = processes_of(column)
     homes = [use for each in processes if len(each.contexts) == 1 for use in each.uses if use.api == "cuda"]
     gpus_taken = {(use.owner, use.uuid) for use in homes}
     lines_of_ranks = {(use.owner, use.uuid, use.line) for use in homes}
@@ -99,16 +96,15 @@ def _mark_strays(column: Column) -> None:
                 use.fault = "stray-cuda-context"
 
 
-def mark_visible(ledger: Ledger, uses: list[Use]) -> list[Use]:
+def mark_visible(ledger: Ledger, processes: Mapping[Column, Sequence[Process]], uses: list[Use]) -> list[Use]:
     """Takes the uses that have been marked for hidden GPUs. Returns the wrong calls, which join their tests' rows."""
     calls = [use for column in ledger.columns for use in column.calls]
     _mark_ignored_ordinals(ledger, [*uses, *calls])
     for column in ledger.columns:
         _mark_mismatches(column)
         if not ledger.policy.max_cuda_contexts:  # or else the user has said how many are meant
-            _mark_strays(column)
+            _mark_strays(processes[column])
     wrong = [use for use in calls if use.fault]
     for use in wrong:
-        for test in [test for test in use.tests if test in use.column.rows] or [COMMAND]:
-            use.column.rows[test].uses += (use,)
+        use.column.add_to_rows(use, use.tests)
     return wrong

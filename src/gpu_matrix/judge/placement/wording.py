@@ -117,13 +117,13 @@ def _about_cuda(ledger: Ledger, use: Use, who: str) -> list[str]:
     if isinstance(use.event, DeviceMismatch):
         return _about_a_mismatch(use.event, under, who)
     if use.fault == "stray-cuda-context" and not ledger.policy.max_cuda_contexts:
-        own = ", ".join(str(ordinal) for ordinal in use.computes_on or () if ordinal != use.ordinal)
+        own = ", ".join(str(ordinal) for ordinal in use.computes_on if ordinal != use.ordinal)
         return [
             f"{who} leaves a CUDA context on another process's GPU, where it holds memory until the end.",
             f"Under {under}, a process that works on ordinal {own} also made one on ordinal {use.ordinal}.",
         ]
     if use.fault == "stray-cuda-context":
-        ordinals = ", ".join(map(str, sorted(use.computes_on or ())))
+        ordinals = ", ".join(map(str, sorted(use.computes_on)))
         limit = ledger.policy.max_cuda_contexts
         return [f"{who} has CUDA contexts on ordinals {ordinals} under {under}, and max_cuda_contexts is {limit}."]
     process = f"a process that gave itself {own_mask}" if use.mask_origin == "written" else f"a process with {own_mask}"
@@ -158,7 +158,7 @@ def _confirmation(ledger: Ledger, cause: Cause) -> tuple[list[str], str]:
     use = cause.example
     sentences = []
     pinned = _rerun(ledger, use, "pinned")
-    if pinned and cause.family == "egl" and _made_its_context(use, pinned):
+    if pinned and cause.category == "egl" and _made_its_context(use, pinned):
         index = pinned.host.egl_index(pinned.cell.gpus[0])
         is_every = pinned.cell.pinned == EVERY_SELECTOR
         chosen = f"every library's device variable set to {index}" if is_every else f"{pinned.cell.pinned[0]}={index}"
@@ -168,7 +168,7 @@ def _confirmation(ledger: Ledger, cause: Cause) -> tuple[list[str], str]:
             sentences.append(f"With {chosen} it {_outcome_on_the_right_gpu(cause, pinned)}.")
     # Ranks that all take one device stay together in a confined list too.
     confinement_helps = can_be_confined(cause) and (cause.rule == "ordinal-as-index" or not has_ranks(cause))
-    if cause.family == use.api and use.work == "graphics" and (confined := _rerun(ledger, use, "confined")):
+    if cause.category == use.api and use.work == "graphics" and (confined := _rerun(ledger, use, "confined")):
         confinement_helps = _made_its_context(use, confined) and confined not in cause.wrong_in
         if confinement_helps:
             sentences.append(f"With --confine it {_outcome_on_the_right_gpu(cause, confined)}.")
@@ -185,7 +185,7 @@ def finding_of_cause(ledger: Ledger, cause: Cause) -> Finding:
         sentences = _about_cuda(ledger, use, who) if use.api == "cuda" else _about_an_index(cause, who)
     confirmation, fix = _confirmation(ledger, cause)
     sentences += confirmation
-    if any(test in ledger.least_width for test in cause.own_tests):
+    if any(test in ledger.needing_others for test in cause.own_tests):
         sentences.append("It behaves differently when it runs without the suite's other tests.")
     if any(each.column.is_outside_allocation(each) for each in cause.shown):
         sentences.append("It reached a GPU outside your allocation, which may be someone else's.")
