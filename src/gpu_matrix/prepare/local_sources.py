@@ -1,6 +1,7 @@
 """Finds the files on this machine that an installation or a suite reads, so that a change to them is noticed."""
 
 import contextlib
+import functools
 import hashlib
 import itertools
 import json
@@ -99,6 +100,7 @@ def fingerprint(arguments: Iterable[str], folder: Path, environment: Path) -> st
     return _digest_of(files, folder, _size_and_time)
 
 
+@functools.cache
 def _tracked_by_git(folder: Path) -> dict[Path, bytes]:
     """Returns each file of the repository, with the line of git's index that gives its path and checksum."""
     try:
