@@ -281,3 +281,108 @@ def test_skips_behind_align_are_not_a_pass_and_nor_is_a_pytest_that_was_out_of_r
     aligned, unseen = done.report["problems"]
     assert "all tests were skipped" in aligned
     assert "pytest ran without our plugin" in unseen
+
+
+BY_MODE = """
+    import os, unittest
+    def setUpModule(): pass
+    class TestIt(unittest.TestCase):
+        def test_it(self):
+            os.environ.get("CUDA_VISIBLE_DEVICES")
+            if os.environ.get("MODE") == "skip": self.skipTest("no GPU")
+            assert os.environ.get("MODE") != "fail"
+"""
+IN_PYTEST = "test_it.py::TestIt::test_it"
+RUNNERS = [
+    ("pytest", IN_PYTEST),
+    ("python -m unittest", "test_it.TestIt.test_it"),
+    exhaustive("pytest -p xdist -n 2", IN_PYTEST),
+]
+
+
+def steps(session):
+    return [(short(event["test"]), event["outcome"]) for event in session.events("outcome")]
+
+
+@pytest.mark.parametrize(("runner", "test"), RUNNERS)
+def test_a_test_that_an_earlier_session_had_has_its_own_id_in_every_event(project, runner, test):
+    project.write("test_it.py", BY_MODE)
+    session = Session(project, "sh", "-c", f"{runner} && MODE=skip {runner}", learn=True)
+    assert steps(session) == [("test_it", "passed"), ("test_it (run 2)", "skipped")]
+    assert session.selected == [test, f"{test} (run 2)"]
+    for kind in ("started", "finished", "touch"):
+        assert {event.get("test") for event in session.events(kind)} - {None} == set(session.selected)
+    first, second = (set(event["fixtures"]) for event in session.events("finished"))
+    assert first.isdisjoint(second)
+
+
+@pytest.mark.parametrize(("runner", "test"), [RUNNERS[1], exhaustive(*RUNNERS[0]), RUNNERS[2]])
+@pytest.mark.parametrize(
+    ("key", "suffix", "expected"),
+    [
+        ("leave_out", "", ["test_it (run 2)"]),
+        ("leave_out", " (run 2)", ["test_it"]),
+        ("only", " (run 2)", ["test_it (run 2)"]),
+        ("only", "", ["test_it", "test_it (run 2)"]),
+    ],
+)
+def test_each_run_of_a_test_keeps_its_id_whatever_is_left_out(project, runner, test, key, suffix, expected):
+    project.write("test_it.py", BY_MODE)
+    session = Session(project, "sh", "-c", f"{runner} && {runner}", selection={key: [test + suffix]})
+    assert list(session.outcomes) == expected
+
+
+@pytest.mark.parametrize(
+    ("script", "second"),
+    [
+        ("MODE=fail pytest || pytest -v --lf", "test_it"),
+        ("export MODE=fail; python -m unittest || python -m unittest", "test_it"),
+        ("MODE=fail python -m unittest || python -m unittest", "test_it (run 2)"),
+        ("export MODE=fail; python -m unittest; cd .copy; python -m unittest", "test_it (run 2)"),
+        exhaustive("pytest --lf && MODE=skip pytest --lf", "test_it (run 2)"),
+        exhaustive("pytest --collect-only && pytest && pytest", "test_it (run 2)"),
+        exhaustive("RANK=0 pytest & RANK=1 pytest; wait", "test_it"),
+    ],
+)
+def test_a_retry_or_another_rank_is_no_second_test(project, script, second):
+    project.write("test_it.py", BY_MODE)
+    project.write(".copy/test_it.py", BY_MODE)
+    assert [test for test, _ in steps(Session(project, "bash", "-c", script))] == ["test_it", second]
+
+
+def test_sessions_keep_their_ids_in_a_cell_where_they_come_in_another_order(project):
+    project.write("a/test_it.py", BY_MODE)
+    project.write("b/test_it.py", BY_MODE)
+    a, b = "(cd a; python -m unittest)", "(cd b; MODE=fail python -m unittest)"
+    script = f'if [ "$CUDA_VISIBLE_DEVICES" = 1 ]; then {b}; {a}; else {a}; {b}; fi; true'
+    project.matrix("simulated:pair", s={"command": ["sh", "-c", script], "masks": ["0", "1"], "follow_ups": 0})
+    finding = project.run().finding
+    assert (finding["kind"], finding["tests"]) == ("always-fails", ["test_it.TestIt.test_it (run 2)"])
+
+
+def test_what_unittest_does_for_a_class_or_a_module_belongs_to_its_tests(project):
+    read = "os.environ.get('CUDA_VISIBLE_DEVICES')"
+    plain = "class Plain(unittest.TestCase):\n def test_plain(self): pass\n"
+    project.write("test_a.py", f"import os, unittest\ndef tearDownModule(): {read}\n{plain}")
+    project.write("test_b.py", f"import os, unittest\ndef setUpModule(): {read}\n{plain}")
+    project.write(
+        "test_c.py",
+        f"""
+        import os, unittest
+        class Down(unittest.TestCase):
+            @classmethod
+            def tearDownClass(cls): {read}
+            def test_down(self): pass
+        class Idle(unittest.TestCase):
+            def test_idle(self): pass
+        class Up(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls): {read}
+            def test_one(self): pass
+            def test_two(self): pass
+        """,
+    )
+    session = Session(project, sys.executable, "-m", "unittest", learn=True)
+    assert session.touched == {f"fixture:{name}" for name in ("test_a", "test_b", "test_c.Down", "test_c.Up")}
+    untouched = [each["test"] for each in session.events("finished") if session.touched.isdisjoint(each["fixtures"])]
+    assert untouched == ["test_c.Idle.test_idle"]

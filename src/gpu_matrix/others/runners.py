@@ -5,6 +5,8 @@ import functools
 import re
 import sys
 
+from gpu_matrix.site.selection import RUN_NUMBER
+
 NO_TESTS_CODE = 5
 """The exit code of pytest and unittest when they ran nothing."""
 _PHASES = (" (setup)", " (call)", " (teardown)")
@@ -26,7 +28,8 @@ def function_of(test: str) -> str:
     """Returns an id without its parameters."""
     if case := _GOOGLETEST_CASE.fullmatch(test):
         return case[1]
-    return _PYTEST_CASE.sub("", test)
+    plain = RUN_NUMBER.sub("", test)
+    return _PYTEST_CASE.sub("", plain) + test.removeprefix(plain)
 
 
 def short_name(test: str) -> str:
@@ -41,19 +44,27 @@ def names_in_junit(test: str) -> set[str]:
     return {test, test.rpartition("::")[2], test.partition(".")[2], test.rpartition(".")[2]}
 
 
+def _file_of(test: str) -> str:
+    return RUN_NUMBER.sub("", test).partition("::")[0]
+
+
 def import_scope(test: str) -> str:
     """Returns the scope of what happened while a test's file was imported."""
-    return sys.intern(f"import:{test.partition('::')[0]}")
+    return sys.intern(f"import:{_file_of(test)}")
 
 
 def paths_above(test: str) -> list[str]:
     """Returns a test's file, and the folders that hold it."""
-    parts = test.partition("::")[0].split("/")
+    parts = _file_of(test).split("/")
     return ["/".join(parts[:end]) for end in range(len(parts), 0, -1)]
 
 
 @functools.cache
 def matcher(pattern: str) -> re.Pattern[str]:
-    """Returns what finds the ids that have this as a whole part, or that match it as a pattern with `*`."""
-    whole_parts = rf"(?:^|::|/){re.escape(pattern)}(?:$|::|\[|/)"
-    return re.compile(rf"{whole_parts}|^{fnmatch.translate(pattern)}")
+    """Returns what finds the ids that have this as a whole part, or that match it as a pattern with `*`.
+
+    A name with no "(run 2)" stands for each run of its test.
+    """
+    whole_parts = rf"(?:^|::|/){re.escape(pattern)}(?:$|::|\[|/|{RUN_NUMBER.pattern})"
+    in_a_later_run = f"{pattern} (run [0-9]*)"
+    return re.compile(rf"{whole_parts}|^{fnmatch.translate(pattern)}|^{fnmatch.translate(in_a_later_run)}")

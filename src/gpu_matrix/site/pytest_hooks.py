@@ -16,22 +16,30 @@ from .pytest_reports import Reports, use_own_folders
 from .pytest_scopes import Scopes
 from .pytest_selector import Selector
 from .running import running
+from .session_ids import SessionIds, this_session
 
 PUBLIC_PLUGIN = "gpu_matrix"
 """The name of the entry point that gives `gl_context` and the `gpus` mark."""
 _WORKER_NUMBER = "gpu_matrix_worker"
+_SESSION = "gpu_matrix_session"
 
 
 class _WorkerNumbering:
     """Tells xdist's workers that they are the suite's, and not those of a pytest that a test started."""
 
-    def __init__(self) -> None:
+    def __init__(self, ids: SessionIds) -> None:
+        self._ids = ids
         self._started = 0
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[_WORKER_NUMBER] = self._started
+        node.workerinput[_SESSION] = self._ids.session
         self._started += 1
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._ids.settle(ids)  # which reads what the worker chose
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -65,9 +73,11 @@ def pytest_configure(config: Any) -> None:
     plugins: list[object] = []
     if hasattr(config, "workerinput"):
         if _WORKER_NUMBER in config.workerinput:
-            plugins = [Scopes(), Selector(announces=config.workerinput[_WORKER_NUMBER] == 0)]
+            ids = SessionIds(config.workerinput[_SESSION])
+            plugins = [Scopes(ids), Selector(ids, announces=config.workerinput[_WORKER_NUMBER] == 0)]
     elif running.claim_session():
         config.add_cleanup(running.release_session)
-        plugins = [Scopes(), Selector(announces=True), Recorder(), Reports(), _WorkerNumbering()]
+        ids = SessionIds(this_session(config.invocation_params.args, reruns_failures=config.getoption("lf", False)))
+        plugins = [Scopes(ids), Selector(ids, announces=True), Recorder(ids), Reports(), _WorkerNumbering(ids)]
     for plugin in plugins:
         config.pluginmanager.register(plugin)

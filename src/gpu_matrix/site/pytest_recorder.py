@@ -13,6 +13,7 @@ from _pytest.config import ConftestImportFailure  # which has no public name
 
 from .events import LONGEST_MESSAGE, MOST_FRAMES_OF_A_FAILURE, naming_python, record, record_session
 from .pytest_scopes import FIXTURES_ATTRIBUTE, GAVE_UP_ATTRIBUTE
+from .session_ids import SessionIds
 
 
 def _reason(report: Any) -> str:
@@ -68,7 +69,8 @@ def record_failure_to_start(callers_error: BaseException | None) -> None:
 class Recorder:
     """A plugin that turns pytest's reports into events."""
 
-    def __init__(self) -> None:
+    def __init__(self, ids: SessionIds) -> None:
+        self._ids = ids
         self._seconds: dict[str, float] = {}
 
     @pytest.hookimpl(tryfirst=True)
@@ -81,24 +83,25 @@ class Recorder:
             record("collected", test=report.nodeid, outcome=report.outcome, message=_message(report))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        record("started", test=nodeid)
+        record("started", test=self._ids.of_test(nodeid))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        self._seconds[report.nodeid] = self._seconds.get(report.nodeid, 0) + report.duration
+        test = self._ids.of_test(report.nodeid)
+        self._seconds[test] = self._seconds.get(test, 0) + report.duration
         outcome = _outcome(report)
         if outcome == "passed":
-            record("outcome", test=report.nodeid, outcome=outcome)
+            record("outcome", test=test, outcome=outcome)
         elif outcome:
-            record(
-                "outcome", test=report.nodeid, outcome=outcome, message=_message(report), raised_at=_raised_at(report)
-            )
+            record("outcome", test=test, outcome=outcome, message=_message(report), raised_at=_raised_at(report))
         if report.when not in ("setup", "call"):  # its teardown, or the news that it took its worker down
             facts = [[str(name), str(value)] for name, value in report.user_properties]
             fixtures = getattr(report, FIXTURES_ATTRIBUTE, None)
-            seconds = round(self._seconds.pop(report.nodeid), 3)
-            record("finished", test=report.nodeid, facts=facts, fixtures=fixtures, seconds=seconds)
+            seconds = round(self._seconds.pop(test), 3)
+            record("finished", test=test, facts=facts, fixtures=fixtures, seconds=seconds)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: Any) -> Generator[None, None, None]:
         yield  # other plugins may still change the code
         record("session-end", code=int(session.exitstatus))
+        if session.exitstatus == pytest.ExitCode.OK:
+            self._ids.note_pass()

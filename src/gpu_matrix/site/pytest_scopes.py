@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from .running import running
+from .session_ids import SessionIds
 
 FIXTURES_ATTRIBUTE = "gpu_matrix_fixtures"
 """Set on a teardown report, which xdist carries to its controller."""
@@ -19,7 +20,8 @@ GAVE_UP_ATTRIBUTE = "gpu_matrix_gave_up"
 class Scopes:
     """A plugin that keeps GPU_MATRIX_TEST and GPU_MATRIX_SCOPE true, and lists the shared fixtures of each test."""
 
-    def __init__(self) -> None:
+    def __init__(self, ids: SessionIds) -> None:
+        self._ids = ids
         self._entered: list[str] = []
         self._alive: dict[str, set[str]] = defaultdict(set)
         """By name, the scopes of the shared fixtures that are set up."""
@@ -56,7 +58,7 @@ class Scopes:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, None, None]:
-        running.set_test(item.nodeid)
+        running.set_test(self._ids.of_test(item.nodeid))
         yield
         running.set_test(None)
 
@@ -69,6 +71,8 @@ class Scopes:
         scope = f"fixture:{fixturedef.baseid}::{name}"
         if hasattr(request, "param"):  # each parameter may choose another GPU
             scope += f"[{request.param_index}]"
+        if name != "gpu_ordinal":  # a cell has one ordinal, whichever session asks for it
+            scope = self._ids.of_fixture(scope)
 
         def after_teardown() -> None:
             self._leave(scope)

@@ -12,6 +12,7 @@ from _pytest.reports import CollectReport  # public only since pytest 7
 from .events import record, record_selected
 from .marks import gpus_needed
 from .selection import Selection
+from .session_ids import SessionIds
 
 NO_TESTS_COLLECTED = 5
 _SOME_LEFT_OUT = "gpu_matrix_left_out"
@@ -33,7 +34,8 @@ def _id_as_typed(node: Any) -> str:
 class Selector:
     """A plugin that applies the cell's selection. Every xdist worker must, but only one of them `announces` it."""
 
-    def __init__(self, *, announces: bool) -> None:
+    def __init__(self, ids: SessionIds, *, announces: bool) -> None:
+        self._ids = ids
         self._announces = announces
         self._selection = Selection.of_this_cell()
         self._left_out = 0
@@ -47,7 +49,7 @@ class Selector:
 
     def _wants(self, item: Any) -> bool:
         other_ids = [_id_as_typed(item)] if self._selection.only else []
-        return self._selection.wants(item.nodeid, *other_ids)
+        return self._selection.wants(self._ids.of_test(item.nodeid), *other_ids)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: Any) -> None:
@@ -72,6 +74,8 @@ class Selector:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> Generator[None, None, None]:
         yield  # last of all, so that plugins that split or order the suite do as they did in the control
+        if not config.getoption("collectonly"):
+            self._ids.settle(item.nodeid for item in items)
         if not self._selection.is_partial:
             return
         is_wanted = {item: self._wants(item) for item in items}
@@ -85,10 +89,11 @@ class Selector:
     def pytest_collection_finish(self, session: Any) -> None:
         if not self._announces or session.config.getoption("collectonly"):
             return
-        record_selected([item.nodeid for item in session.items], self._left_out, self._selection.found)
+        tests = [self._ids.of_test(item.nodeid) for item in session.items]
+        record_selected(tests, self._left_out, self._selection.found)
         for item in session.items:
             if gpus := gpus_needed(item):
-                record("needs", test=item.nodeid, gpus=gpus)
+                record("needs", test=self._ids.of_test(item.nodeid), gpus=gpus)
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_testnodedown(self, node: Any) -> None:

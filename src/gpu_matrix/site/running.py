@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from .variables import EVENTS, IN_TEST_RUN, SCOPE, TEST
 
@@ -26,6 +27,8 @@ class Running:
         """`fixture:ID` or `import:ID`, while something that several tests share is being made or undone."""
         self.events_file = _environ.get(EVENTS)
         self._in_test_run = _environ.get(IN_TEST_RUN) == self.events_file
+        self.began = time.monotonic()
+        """When this process started, or its last session ended."""
 
     def set_test(self, test: str | None) -> None:
         """Names the test that later events belong to."""
@@ -53,6 +56,7 @@ class Running:
     def release_session(self) -> None:
         """Lets a later runner be the suite's too, as when a script calls pytest twice."""
         self._in_test_run = False
+        self.began = time.monotonic()
         _publish(IN_TEST_RUN, None)
 
 

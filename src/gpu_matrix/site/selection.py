@@ -10,7 +10,9 @@ from collections.abc import Iterable
 
 from .variables import SELECTION
 
-_PART_END = re.compile(r"::|/|\[|@|$")
+RUN_NUMBER = re.compile(r" \(run \d+\)$")
+"""What session_ids.py adds to the id of a test that an earlier session also had."""
+_PART_END = re.compile(rf"::|/|\[|@|{RUN_NUMBER.pattern}|$")
 """Under `--dist loadgroup`, xdist ends an id with @GROUP."""
 
 
@@ -37,7 +39,7 @@ class Selection:
         self.leave_out = frozenset(leave_out)
         self.only = {spelling: name for name in only for spelling in (name, _plainly(name))}
         """Ids of tests, or of their folders, files, classes or unparametrised functions."""
-        self._files = {name.partition("::")[0] for name in self.only}
+        self._files = {RUN_NUMBER.sub("", name).partition("::")[0] for name in self.only}
         self.found: set[str] = set()
         """The names in `only` that have matched a test."""
         self.goes_on = goes_on or self.is_partial

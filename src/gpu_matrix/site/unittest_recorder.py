@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
+import sys
 import traceback
 import unittest
 from collections.abc import Callable, Iterator
+from functools import partial
 from time import monotonic
 from typing import Any
 
 from .events import LONGEST_MESSAGE, MOST_FRAMES_OF_A_FAILURE, naming_python, record, record_selected, record_session
 from .running import running
 from .selection import Selection
+from .session_ids import SessionIds, this_session
 
 _SHARED_STEP = re.compile(r"(setUp|tearDown)(?:Class|Module) \((.+)\)")
 """How unittest names a failure or a skip outside any test."""
@@ -25,12 +29,12 @@ def _cases(test: Any) -> Iterator[Any]:
         yield test
 
 
-def _prune(suite: Any, selection: Selection) -> None:
+def _prune(suite: Any, selection: Selection, ids: SessionIds) -> None:
     """Removes the tests that are not wanted. Suites stay, since a project's own may do something."""
     members = getattr(suite, "_tests", [])
     for member in members:
-        _prune(member, selection)
-    members[:] = [member for member in members if not hasattr(member, "id") or selection.wants(member.id())]
+        _prune(member, selection, ids)
+    members[:] = [each for each in members if not hasattr(each, "id") or selection.wants(ids.of_test(each.id()))]
 
 
 def _describe(error: Any) -> str:
@@ -38,32 +42,78 @@ def _describe(error: Any) -> str:
     return naming_python("".join(traceback.format_exception_only(kind, value)).strip())
 
 
+def _module_scope(test_class: type, ids: SessionIds) -> str:
+    return ids.of_fixture(f"fixture:{test_class.__module__}")
+
+
+def _class_scope(test_class: type, ids: SessionIds) -> str:
+    return ids.of_fixture(f"fixture:{test_class.__module__}.{test_class.__qualname__}")
+
+
+def _in_scope(step: Callable[..., None], scope_of: Callable[[type], str], *, sets_up: bool) -> Callable[..., None]:
+    def step_in_scope(suite: Any, *arguments: Any) -> None:
+        """The arguments are the next test, for most steps, and then the result."""
+        test_class = type(arguments[0]) if sets_up else getattr(arguments[-1], "_previousTestClass", None)
+        outer = running.scope
+        if test_class and not running.test:  # or else it is a suite that some test runs
+            running.set_scope(scope_of(test_class))
+        try:
+            step(suite, *arguments)
+        finally:
+            running.set_scope(outer)
+
+    return step_in_scope
+
+
+@contextlib.contextmanager
+def _naming_shared_steps(ids: SessionIds) -> Iterator[None]:
+    """Makes a shared fixture of each class's and module's set-up and teardown. unittest has no public hook there."""
+    steps = {
+        "_handleModuleFixture": (_module_scope, True),
+        "_handleClassSetUp": (_class_scope, True),
+        "_tearDownPreviousClass": (_class_scope, False),
+        "_handleModuleTearDown": (_module_scope, False),
+    }
+    originals = {name: getattr(unittest.TestSuite, name) for name in steps}
+    for name, (scope_of, sets_up) in steps.items():
+        setattr(unittest.TestSuite, name, _in_scope(originals[name], partial(scope_of, ids=ids), sets_up=sets_up))
+    try:
+        yield
+    finally:
+        for name, step in originals.items():
+            setattr(unittest.TestSuite, name, step)
+
+
 class _Listener:
     """Hears the calls that are made on a TestResult. The methods have its names."""
 
-    def __init__(self, tests: list[str]) -> None:
-        self._tests = tests
+    def __init__(self, cases: Iterator[Any], ids: SessionIds) -> None:
+        self._ids = ids
+        self._fixtures = {
+            ids.of_test(case.id()): [_module_scope(type(case), ids), _class_scope(type(case), ids)] for case in cases
+        }
         self._partly_passed: Any = None
         self._started = monotonic()
 
     def _outcome(self, test: Any, outcome: str, message: str | None = None, **more: object) -> None:
-        names = [test.id()]
+        names = [self._ids.of_test(test.id())]
         step = _SHARED_STEP.fullmatch(test.id())
         if step:  # no test starts below a set-up that fails, and a teardown is the last one's, as in pytest
-            below = [name for name in self._tests if name.startswith(f"{step[2]}.")] or names
+            below = [name for name in self._fixtures if name.startswith(f"{step[2]}.")] or names
             names = below if step[1] == "setUp" else below[-1:]
         for name in names:
             record("outcome", test=name, outcome=outcome, message=message and message[:LONGEST_MESSAGE], **more)
             if name != running.test:
-                record("finished", test=name)
+                record("finished", test=name, fixtures=self._fixtures.get(name))
 
     def startTest(self, test: Any) -> None:
-        running.set_test(test.id())
+        running.set_test(self._ids.of_test(test.id()))
         self._started = monotonic()
         record("started")
 
     def stopTest(self, test: Any) -> None:
-        record("finished", test=test.id(), seconds=round(monotonic() - self._started, 3))
+        name = self._ids.of_test(test.id())
+        record("finished", test=name, fixtures=self._fixtures.get(name), seconds=round(monotonic() - self._started, 3))
         running.set_test(None)
 
     def addSuccess(self, test: Any) -> None:
@@ -112,22 +162,27 @@ def run_recorded(run: Callable[[Any, Any], Any], runner: Any, suite: Any) -> Any
     if not running.claim_session():
         return run(runner, suite)
     record_session("unittest", is_the_program=True)
+    ids = SessionIds(this_session(sys.argv))
+    ids.settle(case.id() for case in _cases(suite))
     found = sum(1 for _ in _cases(suite))
     selection = Selection.of_this_cell()
     if selection.goes_on:
         runner.failfast = False
     if selection.is_partial:
-        _prune(suite, selection)
-    tests = [case.id() for case in _cases(suite)]
+        _prune(suite, selection, ids)
+    tests = [ids.of_test(case.id()) for case in _cases(suite)]
     record_selected(tests, found - len(tests), selection.found)
     make_result = runner._makeResult
-    runner._makeResult = lambda: _listen_to(make_result(), _Listener(tests))
+    runner._makeResult = lambda: _listen_to(make_result(), _Listener(_cases(suite), ids))
     try:
-        result = run(runner, suite)
+        with _naming_shared_steps(ids):
+            result = run(runner, suite)
     finally:
         del runner._makeResult
         running.release_session()
     if found and not tests:  # from Python 3.12, unittest would exit with 5 and stop the script that it is part of
         result.testsRun = found
     record("session-end", code=int(not result.wasSuccessful()))
+    if result.wasSuccessful():
+        ids.note_pass()
     return result
