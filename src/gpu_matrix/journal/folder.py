@@ -5,7 +5,7 @@ import fcntl
 import hashlib
 import os
 import re
-import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -178,13 +178,18 @@ def start_afresh(folder: Path, new_logs: Iterable[str]) -> None:
 
 
 @contextlib.contextmanager
-def _drafted(path: Path, pieces: Iterable[str | bytes]) -> Iterator[Path]:
-    """Yields a finished draft, which then takes the path. A reader finds the old file or the new, never a part."""
+def _drafted(path: Path, pieces: Iterable[str | bytes]) -> Iterator[tuple[int, str]]:
+    """Yields a finished draft's descriptor and checksum. It then takes the path, so that no reader finds a part."""
     draft = path.with_name(f".gpu-matrix-draft-{os.getpid()}")
+    digest = hashlib.sha256()
     try:
         with draft.open("xb") as file:
-            file.writelines(piece.encode(errors="replace") if isinstance(piece, str) else piece for piece in pieces)
-        yield draft
+            for piece in pieces:
+                encoded = piece.encode(errors="replace") if isinstance(piece, str) else piece
+                digest.update(encoded)
+                file.write(encoded)
+            file.flush()
+            yield file.fileno(), digest.hexdigest()
         draft.replace(path)
     except OSError as error:
         raise write_error(path, error) from None
@@ -195,13 +200,13 @@ def _drafted(path: Path, pieces: Iterable[str | bytes]) -> Iterator[Path]:
 def write(folder: Path, name: str, pieces: Iterable[str | bytes]) -> None:
     """Writes a file of the report folder. Raises UsageError if one that is not ours is in the way."""
     require_room(folder, [name])
-    with _drafted(folder / name, pieces) as draft:
-        _add_checksums(folder, {name: _checksum(draft)})
+    with _drafted(folder / name, pieces) as (_, checksum):
+        _add_checksums(folder, {name: checksum})
 
 
 def write_whole(path: Path, pieces: Iterable[str]) -> None:
     """Writes a file that the user has named, in one step."""
-    with _drafted(path, pieces) as draft, draft.open("rb") as file:
-        os.fsync(file.fileno())  # or a power cut could leave an empty file in place of the old one
+    with _drafted(path, pieces) as (draft, _):
+        os.fsync(draft)  # or a power cut could leave an empty file in place of the old one
         if path.exists():
-            shutil.copymode(path, draft)
+            os.fchmod(draft, stat.S_IMODE(path.stat().st_mode))

@@ -3,10 +3,11 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from fractions import Fraction
 
 from gpu_matrix.plan.cell import Cell
 from gpu_matrix.vocabulary.terms import Uuid
+
+_A_WHOLE_GPU = 1 + 1e-9  # shares do not add up exactly
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,17 @@ class Queue:
 
     def ready(self, running: Collection[Demand]) -> list[Demand]:
         """Returns the demands that this run's own cells leave room for, best first."""
-        used: dict[Uuid, Fraction] = defaultdict(Fraction)
+        used: dict[Uuid, float] = defaultdict(float)
         for demand in running:
             for uuid in demand.gpus:
-                used[uuid] += Fraction(1, demand.share)
+                used[uuid] += 1 / demand.share
         rooms = {(demand.room, demand.is_alone) for demand in running}
         fitting = [
             demand
             for demand in self.lines
             if (demand.room, True) not in rooms
             and not (demand.is_alone and (demand.room, False) in rooms)
-            and all((1 - used[uuid]) * demand.share >= 1 for uuid in demand.gpus & used.keys())
+            and all(used[uuid] + 1 / demand.share <= _A_WHOLE_GPU for uuid in demand.gpus & used.keys())
         ]
         return sorted(fitting, key=self._urgency, reverse=True)
 
