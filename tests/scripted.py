@@ -41,7 +41,7 @@ class Turn:
     @property
     def cell(self):
         """To look at it is to read the mask."""
-        self.log.append(events.Touch(test=self.test, scope=self.scope, what="mask"))
+        self.log.append(events.Touch(pid=self.pid, test=self.test, scope=self.scope, what="mask"))
         return self._cell
 
     @property

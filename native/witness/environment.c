@@ -24,17 +24,11 @@ static void change(Call *call, bool changes_mask) {
     forget_touches();
     forget_work();
     if (!has_changed || !changes_mask) return;
-    note_touch(TOUCH_MASK);
     Event event;
     if (event_begin(&event, "mask-write")) finish_with_stack_of_libc_call(&event, call);
 }
 
-/* A test that empties its environment drops the mask, and may drop its own name. So it is noted beforehand. */
-static void on_change(Call *call) {
-    const char *argument = (const char *)call->arguments[0];
-    if (names(argument, LEARN_VARIABLE)) note_touch(TOUCH_MASK);
-    change(call, names(argument, MASK_VARIABLE));
-}
+static void on_change(Call *call) { change(call, names((const char *)call->arguments[0], MASK_VARIABLE)); }
 
 /* Tests often clear os.environ. That is a copy, so they do not see what stays behind in libc's list, as C would. The
  * test's name was added last, so it is removed when the clearing has become plain. */
@@ -49,6 +43,7 @@ static void on_removal_by_python(Call *call) {
     unlock_environment(has_locked);
 }
 
+/* This drops the mask, and the name of the test too. So it is noted beforehand. */
 static void on_clear(Call *call) {
     note_touch(TOUCH_MASK);
     change(call, process_variable(MASK_VARIABLE) != NULL);

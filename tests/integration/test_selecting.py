@@ -272,6 +272,31 @@ def test_a_suite_that_only_counts_the_gpus_gets_few_masks_until_it_does_more(pro
     assert len(cells) == (8 if starts_the_reserve else 3)
 
 
+@pytest.mark.parametrize(
+    "keeps",
+    ["def test_first(): kept.update(settings())", exhaustive("def test_first(): kept[MASK] = os.getenv(MASK, '')")],
+)
+def test_a_mask_that_one_test_keeps_for_another_is_tried_in_numbers(project, keeps):
+    start = "import kit, os\nfrom kit import MASK\nkept = {}\ndef settings(): return dict(os.environ)\n"
+    uses = "def test_later(): kit.compute(int(kept[MASK]) if kept.get(MASK, '').isdigit() else 0)"
+    project.tests(f"{start}{keeps}\n{uses}", "simulated:pair", gpus=[1], follow_ups=0)
+    assert project.run().finding["tests"] == ["test_it.py::test_later"]
+
+
+def test_restoring_the_environment_costs_no_further_cell(project):
+    restores = """
+        import kit, os
+        from unittest import mock
+
+        def test_computes(monkeypatch):
+            with mock.patch.dict(os.environ):
+                kit.compute(0)
+            monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    """
+    project.tests(restores, "simulated:pair")
+    assert project.run().statuses == ["passed"] * 2
+
+
 def test_copying_the_environment_in_one_test_selects_no_other(project):
     project.tests("import os\ndef test_copies(): dict(os.environ)\ndef test_plain(): pass", "simulated:pair", gpus=[1])
     assert project.run().code == 0

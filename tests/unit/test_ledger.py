@@ -401,6 +401,99 @@ def test_one_failure_in_a_part_of_the_suite_is_flaky_and_costs_no_run_of_it(unlu
     assert len(masks["idle"]) == 2
 
 
+@pytest.mark.parametrize("stop_at_first", [False, True])
+def test_a_test_is_not_flaky_because_only_some_cells_have_the_test_that_it_needs(stop_at_first):
+    def reads_for_others(turn):
+        turn.log.append(events.Touch(test=turn.test, what="mask", may_be_shared=True))
+        parses_unseen(turn)
+
+    def draws(turn):
+        assert "trains" in turn.before
+        turn.render()
+
+    tests = {"reads": reads_for_others, "idle": idle, "trains": computes, "draws": draws}
+    verdict = verdict_of(PAIR, tests, stop_at_first=stop_at_first)
+    assert (summary(verdict), verdict.unchecked) == ([("mask-dependent", "form", "reads")], [])
+
+
+def test_leaving_out_a_test_that_cleans_up_turns_no_other_red():
+    files = set()
+
+    def creates(turn):
+        assert not files
+        files.add("project")
+        turn.render()
+
+    assert exit_code(play_suite(EIGHT, {"creates": creates, "removes": lambda turn: files.clear()})) == 0
+
+
+def test_a_test_that_leaves_the_mask_changed_hides_no_later_fault():
+    def drops_the_mask(turn):
+        turn.mask = None
+        turn.note(events.MaskWrite)
+
+    def parses(turn):
+        assert form_of(turn.mask) != "uuid" or "drops" in turn.before
+
+    verdict = verdict_of(PAIR, {"drops": drops_the_mask, "parses": parses})
+    assert (summary(verdict), verdict.unchecked) == ([("mask-dependent", "form", "parses")], [])
+
+
+def test_tests_that_all_narrow_the_mask_are_checked():
+    def narrows_it_once(turn):
+        if turn.mask and not turn.before:
+            turn.mask = turn.mask.split(",")[0]
+            turn.note(events.MaskWrite)
+
+    assert exit_code(play_suite(PAIR, dict.fromkeys("abc", narrows_it_once))) == 0
+
+
+def test_a_worker_answers_to_the_test_that_is_running():
+    def renders_in_the_first_tests_worker(turn):
+        turn.test = next(iter(turn.before), turn.test)
+        turn.render(0)
+
+    verdict = verdict_of(PAIR, {"starts_it": idle, "it": renders_in_the_first_tests_worker})
+    assert [finding.tests for finding in verdict.findings] == [["it"]]
+
+
+def test_a_gap_outside_the_tests_hides_no_finding_of_a_test_that_can_pass():
+    def comes_after_a_gap(turn):
+        turn.log.append(events.DriverFileAccess(path="/proc/driver/nvidia/gpus"))
+        parses_unseen(turn)
+
+    verdict = verdict_of(PAIR, {"it": comes_after_a_gap})
+    assert (summary(verdict), unchecked(verdict)) == ([("mask-dependent", "form", "it")], {None})
+
+
+def test_a_known_failure_hides_no_later_step_though_the_command_exits_with_0():
+    run = play_suite(PAIR, {"old": red}, at_exit=lambda cell: Ending(0), is_wrapped=True, known=OLD, follow_ups=0)
+    assert unchecked(judge(run)) == {None}
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_work_that_is_done_only_the_first_time_is_unchecked_beside_other_work(is_cached):
+    def behave(turn):
+        if not turn.attempt if is_cached else turn.unseen_mask is None:
+            turn.render(line="reference.py")
+        turn.render()
+
+    assert unchecked(verdict_of(EIGHT, {"it": behave})) == ({"it"} if is_cached else set())
+
+
+def test_a_case_that_renders_is_not_covered_by_one_that_does_not():
+    tests = {"f::t[egl]": renders, "f::t[cpu]": idle}
+    verdict = verdict_of(PAIR, tests, deselects=lambda cell: {"f::t[egl]" if cell.mask else "f::t[cpu]"})
+    assert unchecked(verdict) == {"f::t[egl]"}
+
+
+def test_a_case_for_each_gpu_that_only_computes_costs_one_follow_up():
+    tests = {f"f::t[{n}]": computes for n in range(8)}
+    run = play_suite(EIGHT, tests, deselects=lambda cell: list(tests)[len(cell.gpus) :])
+    assert exit_code(run) == 0
+    assert sum(cell.follow_up for cell in run.cells.values()) == 1
+
+
 def test_a_test_that_needs_one_that_crashes_under_masks_is_unchecked_and_not_blamed():
     def crashes_under_masks(test):
         if test.unseen_mask:

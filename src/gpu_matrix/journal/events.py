@@ -193,7 +193,7 @@ class Touch(ProcessEvent):
     """`mask`, `cuda`, `nvml`, `graphics`, `transport` (MPI, UCX or NCCL), `scheduler` (its variables that list
     a job's GPUs) or `environ` (the file in /proc)."""
     may_be_shared: bool = False
-    """The mask was read outside a test's own function or program, so other tests may be given the value."""
+    """Other tests may be given the mask that was read."""
 
 
 @dataclass(slots=True, kw_only=True)

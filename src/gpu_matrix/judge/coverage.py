@@ -8,7 +8,8 @@ from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.dependence.facts import sources_of
 from gpu_matrix.judge.follow_ups import FollowUps, Request, can_run_alone, whole_rerun, with_only
-from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row, Width, rows_in
+from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Ledger, Row, Width, rows_in
+from gpu_matrix.judge.selection import needs_every_mask
 from gpu_matrix.judge.suite_verdict import SuiteVerdict
 from gpu_matrix.others.runners import function_of, paths_above
 from gpu_matrix.plan.variations import Variations, repeat
@@ -47,9 +48,14 @@ def _rest_of(ledger: Ledger, first: Column, owed: list[Row]) -> list[Request]:
     """Asks for a cell that runs what an earlier test kept from being checked, without the tests that have run."""
     rests = [column for column in first.sequels if column.cell.purpose == "rest"]
     wanted = {row.test for row in owed if row.state == "never-reached"}
-    for row in owed:  # one that came after another's gap gets a second try without it
+    in_every_run = {gap.reason for gap in first.rows[COMMAND].gaps}
+    for row in owed:  # one that came after another test's gap gets a second try without it
         tries = sum(column.row(row.test).state == "ran" for column in (first, *rests))
-        if tries == 1 and row.gaps and all(gap.reach == "inherited" for gap in row.gaps):
+        if (
+            tries == 1
+            and row.gaps
+            and all(gap.reach == "inherited" and gap.reason not in in_every_run for gap in row.gaps)
+        ):
             wanted.add(row.test)
     last = first.attempts[-1]
     has_come_further = any(row.outcome for test, row in last.rows.items() if test != COMMAND and last.was_given(test))
@@ -85,6 +91,14 @@ def _has_run(row: Row) -> bool:
     return row.is_evidence and row.outcome != "skipped"
 
 
+def _work_of(row: Row) -> set[str]:
+    return {work for work in _DID if row.has_used(work) or row.has_touched(work)}
+
+
+def _call_paths(row: Row) -> set[object]:
+    return row.column.call_paths.get(row.test, set())
+
+
 class _UnderMasks:
     """Each test of one family must do under some mask what it does in the control."""
 
@@ -100,7 +114,10 @@ class _UnderMasks:
         in_the_control = {test for column in unmasked for test in column.rows}
         # Where a case is named after the mask or a GPU, each cell has other cases in its place.
         new_cases = (row for column in masked for test, row in column.rows.items() if test not in in_the_control)
-        self._renamed = {function_of(row.test) for row in new_cases if row.outcome != "skipped"}
+        self._work_of_new_cases: dict[str, set[str]] = {}
+        for row in new_cases:
+            if row.outcome != "skipped" and function_of(row.test) != row.test:
+                self._work_of_new_cases.setdefault(function_of(row.test), set()).update(_work_of(row))
 
     def check(self, test: str) -> str | None:
         """Returns what a test needs, if it is skipped under every planned mask."""
@@ -128,6 +145,9 @@ class _UnderMasks:
             cells = self._variations(self._hardest).hardest_of_size(size)
             self._verdict.requests += FollowUps(self._ledger, [test]).once_each(cells)
 
+    def _only_computes(self, row: Row) -> bool:
+        return not needs_every_mask(self._ledger, row) and SHARED_MASK not in self._ledger.touched
+
     def _check_run(self, test: str, ran: list[Row], masked: list[Row]) -> str | None:
         skips = [row for row in masked if row.is_evidence and row.outcome == "skipped"]
         if not ran:
@@ -135,6 +155,8 @@ class _UnderMasks:
             return _need_of(skips[0]) if skips and never_runs else None
         ran_masked = [row.column for row in ran if row.column.is_masked]
         enough = min(len(row.column.cell.gpus) for row in ran)
+        if ran_masked and not skips and all(map(self._only_computes, ran)):
+            return None  # as for any such test, one mask is enough
         lacking = [row for row in masked if ran_masked and row.state == "absent"]
         too_few = max((len(row.column.cell.gpus) for row in (*skips, *lacking)), default=enough - 1)
         # The fewer GPUs it is given, the more are hidden, and the more faults can show.
@@ -142,7 +164,8 @@ class _UnderMasks:
         if ran_masked and too_few + 1 >= enough:  # code that uses a mask's numbers may fall back on 0 under UUIDs
             respelled = self._variations(min(ran_masked, key=lambda column: len(column.cell.gpus))).respelled()
             self._verdict.requests += FollowUps(self._ledger, [test]).once_each(respelled)
-        is_renamed = not skips and function_of(test) in self._renamed and function_of(test) != test
+        done_in_its_place = self._work_of_new_cases.get(function_of(test))
+        is_renamed = not skips and done_in_its_place is not None and _work_of(ran[0]) <= done_in_its_place
         if not ran_masked and not is_renamed:
             reason = f"it skips under every mask ({skips[0].message})" if skips else "it ran only in the control"
             self._leave_unchecked(test, reason, (row for row in masked if row.column.is_planned))
@@ -167,6 +190,19 @@ class _UnderMasks:
             if self._hardest and can_run_alone(self._ledger, [test]) and beside_a_context == checked:
                 self._verdict.requests.append(Request(with_only(repeat(self._hardest.cell), [test]), (test,)))
             self._verdict.requests += FollowUps(self._ledger, [test]).repeats(controls[0], 1)
+        if unmasked and test not in self._verdict.unchecked:
+            self._check_call_paths(test, unmasked, checked)
+
+    def _check_call_paths(self, test: str, unmasked: list[Row], checked: list[Row]) -> None:
+        """Only a part of its work may be done once. That part is then missing from a repeat of the control too."""
+        first, *repeats = unmasked
+        in_masked_cells = (path for row in checked for path in _call_paths(row))
+        missing = _call_paths(first).difference(in_masked_cells, *map(_call_paths, repeats))
+        if missing and repeats:
+            reason = "some of its use of a GPU came only the first time. Does that leave a file behind?"
+            self._leave_unchecked(test, reason, (row for row in checked if row.column.is_planned))
+        elif missing:
+            self._verdict.requests += FollowUps(self._ledger, [test]).repeats(first.column, 1)
 
 
 def _need_of(skip: Row) -> str:

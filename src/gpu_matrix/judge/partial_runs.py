@@ -4,7 +4,7 @@ Where the two differ under one mask, the narrower rows are set aside. Where trou
 whole suite is asked for. Repeats come first in both cases, since a flaky test must not cost a run of the suite.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Set
 
 from gpu_matrix.judge.dependence.diagnosis import follows_a_feature
@@ -37,15 +37,17 @@ def _are_steady(rows: Iterable[Row]) -> bool:
     """Returns whether a test has had one outcome wherever the mask and the other tests were the same."""
     outcomes: dict[object, set[str | None]] = defaultdict(set)
     for row in rows:
-        outcomes[row.column.conditions, row.column.width].add(row.outcome)
+        outcomes[row.column.conditions, row.column.selection].add(row.outcome)
     return all(len(each) == 1 for each in outcomes.values())
 
 
 def _are_orderly(ledger: Ledger, rows: list[Row]) -> bool:
-    """Returns whether the outcomes in the widest of these rows are all the same, or track a feature of the mask."""
-    widest = max(row.column.width for row in rows)
-    series = Series({row.column: str(row.outcome) for row in rows if row.column.width == widest})
-    return not series.odd or not series.usual or follows_a_feature(ledger.host, series)
+    """Returns whether, in the same company, a test's outcomes are all the same or track a feature of the mask."""
+    outcomes: dict[object, dict[Column, str]] = defaultdict(dict)
+    for row in rows:
+        outcomes[row.column.selection][row.column] = str(row.outcome)
+    all_series = map(Series, outcomes.values())
+    return all(not each.odd or not each.usual or follows_a_feature(ledger.host, each) for each in all_series)
 
 
 def _contradicted(ledger: Ledger, troubles: dict[Row, set[str]], width: Width) -> Row | None:
@@ -55,9 +57,21 @@ def _contradicted(ledger: Ledger, troubles: dict[Row, set[str]], width: Width) -
     differing = [row for row in narrow if wider.get(row.column.conditions, troubles[row]) != troubles[row]]
     troubled = [row for row in troubles if troubles[row]]
     failed_only_in_the_control = len(troubled) == 1 and troubled[0].column.cell.control and troubled[0].failed
-    if differing and not failed_only_in_the_control and _are_orderly(ledger, narrow):
-        return differing[0]
-    return None
+    if not differing or failed_only_in_the_control:
+        return None
+    most_repeats = max(Counter(row.column.conditions for row in differing).values())
+    return differing[0] if most_repeats >= RUNS_AGAINST_CHANCE or _are_orderly(ledger, narrow) else None
+
+
+def _set_aside_what_the_parts_spoiled(rows: list[Row]) -> None:
+    """A part may leave files that a later test would have removed.
+
+    The test then passes in only the first part, and fails in the first whole run after them too. A second can tell.
+    """
+    passes_in_parts = sum(row.column.width < Width.WHOLE and not row.failed for row in rows)
+    first_whole = next((row for row in rows if row.column.cell.purpose == "whole"), None)
+    if first_whole and first_whole.failed and passes_in_parts == 1:
+        first_whole.state = "set-aside"
 
 
 def _set_aside(ledger: Ledger, test: str, width: Width) -> None:
@@ -107,6 +121,8 @@ def doubt_partial_runs(ledger: Ledger, *, may_repeat: bool) -> list[Request]:
     requests = []
     for test in dict.fromkeys([*notable, *ledger.skipped_at_import]):
         rows = [row for row in ledger.rows_of(test) if row.is_evidence and not row.column.cell.corrected]
+        _set_aside_what_the_parts_spoiled(rows)
+        rows = [row for row in rows if row.is_evidence]
         if not _are_steady(rows):
             continue  # it is flaky
         troubles = _troubles(rows, wrong_lines)

@@ -11,7 +11,7 @@ from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Ledger, 
 from gpu_matrix.plan.cell import Cell
 
 Need: TypeAlias = Literal[
-    "every-mask",  # it renders, reads the mask or one GPU's state, uses a transport, or may have a fault
+    "every-mask",  # it renders, reads or changes the mask, reads one GPU, uses a transport, or may have a fault
     "counting-masks",  # it counts or surveys the GPUs, so the cells in reserve would add nothing
     "another-size",  # it skips under the hardest mask, and not only there
     "computes",  # only some cells that are made for a special purpose
@@ -28,11 +28,12 @@ def _touched(row: Row) -> set[str]:
     return {str(use.work) for use in row.uses}.union(*touched)
 
 
-def _needs_every_mask(ledger: Ledger, row: Row) -> bool:
+def needs_every_mask(ledger: Ledger, row: Row) -> bool:
+    """Returns whether a test did more in a cell than compute, and count or survey the GPUs."""
     was_given_the_mask = any(SHARED_MASK in row.column.touched.get(scope, ()) for scope in row.scopes)
     if was_given_the_mask or _touched(row) & {"mask", "graphics", "transport"} or row.has_used("nvml"):
         return True
-    if row.gaps or row.outcome == "failed" or any(use.fault for use in row.uses):
+    if row.gaps or row.outcome == "failed" or any(use.fault or use.has_another_mask for use in row.uses):
         return True
     return any(name == same.fact for name, _ in row.facts for same in ledger.policy.same)
 
@@ -44,7 +45,7 @@ def _need_of(ledger: Ledger, test: str, control: Column, hardest: Column) -> Nee
     in_hardest = [column.row(test) for column in hardest.attempts]
     before = {row.outcome for row in in_control} - {None, "skipped"}
     after = {row.outcome for row in in_hardest} - {None}
-    if any(_needs_every_mask(ledger, row) for row in rows) or "passed" in before - after:
+    if any(needs_every_mask(ledger, row) for row in rows) or "passed" in before - after:
         return "every-mask"
     ordinals = {use.ordinal for row in in_control for use in row.uses if use.ordinal}
     has_lost_an_ordinal = not ordinals <= {use.ordinal for row in in_hardest for use in row.uses}
@@ -56,15 +57,17 @@ def _need_of(ledger: Ledger, test: str, control: Column, hardest: Column) -> Nee
     return "computes" if any("cuda" in _touched(row) for row in in_hardest) else "nothing"
 
 
-def _hardest_in_numbers(ledger: Ledger, cells: Sequence[Cell]) -> Cell | None:
-    """Prefers a mask whose first number is no ordinal, and then one whose numbers are out of order."""
+def _hardest_in_numbers(ledger: Ledger, cells: Sequence[Cell]) -> list[Cell]:
+    """Returns a mask whose first number is no ordinal, and one whose numbers are out of order. They may be one."""
 
     def hardness(cell: Cell) -> tuple[bool, bool]:
         numbers = list(ledger.host.numbers(cell.gpus, cell.order))
         return numbers[0] >= len(numbers), numbers != sorted(numbers)
 
     numbered = [cell for cell in cells if form_of(cell.mask) == "index" and not (cell.isolated or cell.control)]
-    return max(numbered, key=hardness, default=None)
+    if not numbered:
+        return []
+    return [max(numbered, key=hardness), max(numbered, key=lambda cell: hardness(cell)[::-1])]
 
 
 def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequence[Cell]) -> dict[str, set[str]]:
@@ -93,9 +96,9 @@ def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequen
         chosen[cell.id] |= ledger.tests.keys() & accepted
 
     # Code that uses a mask's numbers may fall back on device 0 when it meets the UUIDs of the hardest mask.
-    sharers = ledger.touched.get(SHARED_MASK)
-    if sharers and (numbered := _hardest_in_numbers(ledger, cells)):
-        chosen[numbered.id] |= set(needs) if COMMAND in sharers else computing
+    if sharers := ledger.touched.get(SHARED_MASK):
+        for cell in _hardest_in_numbers(ledger, cells):
+            chosen[cell.id] |= set(needs) if COMMAND in sharers else computing
 
     # Only where the ordinal is above 0 can code that ignores it be told from code that obeys it.
     soonest_first = (hardest.cell, *sorted(cells, key=lambda cell: cell.in_reserve))

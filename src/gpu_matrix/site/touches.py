@@ -19,8 +19,8 @@ _SIGN_OF_A_COPY = EVENTS.encode()
 """Every cell has this variable, so whatever goes through the whole environment meets it."""
 _PASS_IT_ON = {"os", "collections.abc", "_collections_abc", __name__}
 """The modules whose frames stand between a look-up and the code that asked for it."""
-_READ_IT_AS_CUDA_DOES = ("torch.cuda", "gpu_matrix", "_gpu_matrix")
-"""To count its devices without starting CUDA, PyTorch parses the mask."""
+_HARMLESS_READERS = ("torch.cuda", "gpu_matrix", "_gpu_matrix", "subprocess", "unittest.mock", "_pytest.monkeypatch")
+"""PyTorch parses the mask as CUDA does, to count its devices. The last three only pass it on, or put it back."""
 _NOT_THE_SUITES = ("<", os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
 """How the files of Python's own library, and ours, begin."""
 
@@ -36,31 +36,29 @@ def _touch(what: str = "mask", *, may_be_shared: bool) -> None:
         record("touch", what=what, may_be_shared=may_be_shared)
 
 
-def _caller() -> FrameType | None:
+def _reader() -> FrameType | None:
+    """Returns the code that asked for a variable, unless that is harmless."""
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__") in _PASS_IT_ON:
         frame = frame.f_back
-    return frame
+    module = str(frame and frame.f_globals.get("__name__"))
+    is_harmless = any(f"{module}.".startswith(f"{reader}.") for reader in _HARMLESS_READERS)
+    return None if is_harmless else frame
 
 
 def _environment_was_copied() -> None:
     """Launchers and libraries copy it all the time. Outside a test, only a copy by the suite's own code counts."""
+    frame = _reader()
+    if frame is None:
+        return
     if running.test:
-        _touch(may_be_shared=False)
-    elif "_pytest" in sys.modules and (frame := _caller()):
+        # A test's own function copies it for a child. Any other may keep the copy, as settings for later tests.
+        name = frame.f_code.co_name
+        _touch(may_be_shared=not running.test.partition("[")[0].endswith((f"::{name}", f".{name}")))
+    elif "_pytest" in sys.modules:
         file = frame.f_code.co_filename
         if "-packages/" not in file and not file.startswith(_NOT_THE_SUITES):
             _touch(may_be_shared=True)
-
-
-def _mask_was_read() -> None:
-    frame = _caller()
-    module = str(frame and frame.f_globals.get("__name__"))
-    if frame is None or any(f"{module}.".startswith(f"{reader}.") for reader in _READ_IT_AS_CUDA_DOES):
-        return
-    # Anywhere but in a test's own function, the value may be kept for other tests.
-    function = (running.test or "").partition("[")[0]
-    _touch(may_be_shared=not function.endswith((f"::{frame.f_code.co_name}", f".{frame.f_code.co_name}")))
 
 
 def _watch(environ: Any) -> None:
@@ -73,7 +71,8 @@ def _watch(environ: Any) -> None:
     def encode_key(key: Any) -> Any:
         encoded = encode(key)
         if encoded in _WATCHED and as_iterated.get(encoded) is not key:
-            _mask_was_read()
+            if _reader():
+                _touch(may_be_shared=True)
         elif encoded in _OF_SCHEDULERS and as_iterated.get(encoded) is not key:
             _touch("scheduler", may_be_shared=False)
         return encoded

@@ -9,6 +9,7 @@ from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Row
 from gpu_matrix.judge.ledger.outcomes import test_of
+from gpu_matrix.vocabulary.terms import MASK
 
 NOT_EXERCISED = "not-exercised"
 """The fact by which a suite says that it could not test, and why."""
@@ -147,11 +148,39 @@ def _give_to_rows(column: Column, seen: Sequence[events.Event], gaps: dict[int, 
             row.gaps = tuple(lasting)
 
 
+def _readers_of_a_leaked_mask(column: Column, seen: Sequence[events.Event]) -> dict[str, str]:
+    """Returns each test that read a mask which an earlier test had left changed, with that test."""
+    right_mask: dict[int, str | None] = defaultdict(lambda: column.cell.mask)
+    changed_by: dict[int, str] = {}
+    readers: dict[str, str] = {}
+    writers = {COMMAND}
+    for event in seen:
+        if isinstance(event, events.MaskWrite) and event.child is None:
+            if event.scope or not event.test:  # a conftest or a shared fixture means it to last
+                right_mask[event.pid] = event.mask
+            changed_by[event.pid] = COMMAND if event.mask == right_mask[event.pid] else test_of(event)
+            writers.add(test_of(event))
+        elif changed_by.get(event.pid) and isinstance(event, events.Touch) and event.what == "mask":
+            readers[test_of(event)] = changed_by[event.pid]
+    return {test: culprit for test, culprit in readers.items() if test not in writers}
+
+
+def _doubt_passes_under_a_leaked_mask(column: Column, seen: Sequence[events.Event]) -> None:
+    """The rest of the cell runs them again. If the mask is changed there too, that is their own doing."""
+    if column.cell.mask is None or column.cell.control or column.cell.purpose == "rest":
+        return
+    for test, culprit in _readers_of_a_leaked_mask(column, seen).items():
+        if not column.row(test).failed:
+            reason = f"it never saw the cell's mask, because {culprit} changes {MASK} and does not put it back"
+            column.row(test).gaps += (Gap(reason, explains_failure=True, reach="inherited"),)
+
+
 def read_gaps(column: Column, observation: Observation, unplaced: dict[int, Gap]) -> None:
     """Adds the gaps to a column's rows. `unplaced` holds those of contexts whose GPU is unknown, by event."""
     seen = observation.evidence.events
     if gaps := _gaps_in_events(column, observation) | unplaced:
         _give_to_rows(column, seen, gaps)
+    _doubt_passes_under_a_leaked_mask(column, seen)
     mended = {test_of(event) for event in seen if isinstance(event, events.MendedEnvironment)}
     for row in column.rows.values():
         row.gaps += tuple(_gaps_in_its_own_words(row, mended, observation.ending.last_output))

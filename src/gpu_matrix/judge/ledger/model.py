@@ -97,6 +97,11 @@ class Use:
         return self.site or self.program
 
     @property
+    def has_another_mask(self) -> bool:
+        """Its process was not under the cell's."""
+        return self.mask != self.column.cell.mask
+
+    @property
     def is_set_aside(self) -> bool:
         """Each of its tests ran without others that it needs."""
         states = {self.column.row(test).state for test in self.tests or (COMMAND,)}
@@ -191,6 +196,8 @@ class Column:
     """The scope of `gpu_ordinal`, if a test asked for it."""
     touched: dict[str, set[str]] = field(default_factory=dict)
     """By test or scope, what it called or read at all: `mask`, `cuda`, `nvml`, `graphics`, and so on."""
+    call_paths: dict[str, set[object]] = field(default_factory=dict)
+    """By test, each way through its code that led to a use."""
     skipped_files: dict[str, str] = field(default_factory=dict)
     """Why each file or folder was skipped as it was imported."""
     uncollected_files: dict[str, str] = field(default_factory=dict)
@@ -242,6 +249,11 @@ class Column:
     @functools.cached_property
     def _named(self) -> frozenset[str]:
         return frozenset(self.cell.tests or self.cell.leave_out)
+
+    @property
+    def selection(self) -> object:
+        """Equal for cells that give a test the same company."""
+        return self.width, self._named if self.width == Width.PART else None
 
     @functools.cached_property
     def conditions(self) -> tuple[object, ...]:

@@ -1,6 +1,7 @@
 """Makes a cell's rows from what its test runner reported, and from how its command ended."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from gpu_matrix.errors import SIGNAL_BASE, signal_name
 from gpu_matrix.journal import events
@@ -15,11 +16,30 @@ OUR_LIMIT = Gap(
     "it was stopped at gpu-matrix's own limit, and finished in no cell. If it only needs longer, set `timeout`",
     explains_failure=True,
 )
+_OF_THE_RUNNER = (events.TestPhaseEnded, events.TestFinished, events.TestNeeds)
 
 
 def test_of(event: events.ProcessEvent) -> str:
     """Returns the test during which an event was written."""
     return without_phase(event.test) if event.test else COMMAND
+
+
+def with_late_events_moved(observation: Observation) -> Observation:
+    """A worker keeps the name of the test that started it. Once that has ended, it works for the running one."""
+    running: set[str] = set()
+    ended: set[str] = set()
+    moved = []
+    for event in observation.evidence.events:
+        test = test_of(event)
+        if isinstance(event, events.TestStarted):
+            running.add(test)
+            ended.discard(test)
+        elif isinstance(event, events.TestFinished):
+            running.discard(test)
+            ended.add(test)
+        is_late = test in ended and not event.scope and not isinstance(event, _OF_THE_RUNNER)
+        moved.append(replace(event, test=min(running)) if is_late and len(running) == 1 else event)
+    return replace(observation, evidence=replace(observation.evidence, events=tuple(moved)))
 
 
 def _row(column: Column, test: str) -> Row:
@@ -68,6 +88,11 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None], ob
         column.can_select &= event.can_select
 
 
+def _is_the_command(observation: Observation) -> bool:
+    """Returns False if a script or a tool started the test runner, and so may have more to do."""
+    return all(each.is_the_command for each in observation.evidence.events if isinstance(each, events.TestRunStart))
+
+
 def _abrupt_end(column: Column, observation: Observation, running: list[Row]) -> tuple[Failure, str] | None:
     ending = observation.ending
     where = ""
@@ -80,6 +105,8 @@ def _abrupt_end(column: Column, observation: Observation, running: list[Row]) ->
     if ending.code < 0:
         return "crashed", f"ended by {signal_name(-ending.code)}{where}"
     # A test took the runner down with it, perhaps with exit code 0, or a shell passed on the news of a signal.
+    if running and ending.code == 0 and not _is_the_command(observation):
+        return "failed", f"{column.runner} ended abruptly{where}"
     if running or (column.runner and ending.code > SIGNAL_BASE):
         return "failed", f"{column.runner} exited with code {ending.code}{where}"
     return None
@@ -112,7 +139,7 @@ def _end_the_command(column: Column, observation: Observation, running: list[Row
     # A wrapper such as `| tee` drops the runner's exit code.
     code = ending.code or next((each for each in runner_codes if each not in (0, NO_TESTS_CODE)), 0)
     sessions = [event for event in seen if isinstance(event, events.TestRunStart)]
-    has_more_to_do = any(not session.is_the_command for session in sessions)
+    has_more_to_do = not _is_the_command(observation)
     may_have_more_tests = any(not session.lists_its_tests for session in sessions)
     abrupt = _abrupt_end(column, observation, running)
     if _used_up_its_time(observation):
@@ -131,7 +158,7 @@ def _end_the_command(column: Column, observation: Observation, running: list[Row
     elif code == 0 or (code == NO_TESTS_CODE and runner_codes[-1:] == [NO_TESTS_CODE]):
         return
     elif any(row.outcome == "failed" for row in column.rows.values()):
-        if not has_more_to_do or ending.code == 0:
+        if not has_more_to_do:
             return
         command.state = "never-reached"
     elif runner_codes and not _has_tests_to_go(column) and not column.was_given(COMMAND):

@@ -10,7 +10,7 @@ from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.ledger.format_1 import read_result
 from gpu_matrix.judge.ledger.gaps import read_gaps
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Ledger, Width
-from gpu_matrix.judge.ledger.outcomes import OUR_LIMIT, read_outcomes
+from gpu_matrix.judge.ledger.outcomes import OUR_LIMIT, read_outcomes, with_late_events_moved
 from gpu_matrix.judge.ledger.uses import read_uses
 from gpu_matrix.plan.cell import Cell, SuitePolicy
 
@@ -26,11 +26,12 @@ def read_column(host: Host, cell: Cell, record: Observation | Result) -> Column:
     if isinstance(record, Result):
         read_result(column, record)
     else:
+        record = with_late_events_moved(record)
         read_outcomes(column, record)
         read_gaps(column, record, unplaced=read_uses(host, column, record))
         column.overlapped = record.overlapped
     for row in column.rows.values():
-        if row.outcome != "passed" and any(gap.explains_failure for gap in row.gaps):
+        if any(gap.explains_failure and (row.outcome != "passed" or gap.reach == "inherited") for gap in row.gaps):
             row.is_excused = True
     return column
 
@@ -67,12 +68,14 @@ def _withdraw_excuses(ledger: Ledger) -> None:
     for test in {row.test for column in ledger.columns for row in column.rows.values() if row.is_excused}:
         rows = ledger.rows_of(test)
         passed = [row for row in rows if row.is_evidence and row.outcome == "passed"]
-        harmless = {gap for row in passed for gap in row.gaps}
+        if not passed:
+            continue
+        harmless = {gap.reason for row in passed for gap in (*row.gaps, *row.column.rows[COMMAND].gaps)}
         for row in rows:
-            if passed:
-                row.gaps = tuple(gap for gap in row.gaps if gap != OUR_LIMIT)
-            if row.is_excused and passed and all(gap in harmless for gap in row.gaps if gap.explains_failure):
+            row.gaps = tuple(gap for gap in row.gaps if gap != OUR_LIMIT)
+            if row.is_excused and all(gap.reason in harmless for gap in row.gaps if gap.explains_failure):
                 row.is_excused = False
+                row.gaps = tuple(gap for gap in row.gaps if gap.reach != "inherited")
 
 
 def _excuse_tests_that_need_a_stopper(ledger: Ledger) -> None:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpu_matrix.journal.events import Frame, ProcessEvent
 from gpu_matrix.journal.native_frames import NativeFrame
@@ -33,6 +33,8 @@ class Source:
     """The native function that has the site."""
     is_native: bool = False
     """Native code of the project's own has a part in it."""
+    path: tuple[str, ...] = field(default=(), compare=False)
+    """The site, and the lines of the user's Python that led to it."""
 
 
 _UNKNOWN = Source()
@@ -66,7 +68,8 @@ def _source_of_stack(frames: list[Source]) -> Source:
     renderers = [frame.renderer for frame in frames if frame.renderer]
     # People know the library that they call, not its back end.
     renderers.sort(key=lambda renderer: renderer in BACK_ENDS)
-    return Source(site, next(iter(renderers), None), installed.package, installed.package_site)
+    path = tuple(frame.site for frame in frames if frame.site)
+    return Source(site, next(iter(renderers), None), installed.package, installed.package_site, path=path)
 
 
 def _address_of(frame: NativeFrame) -> str:

@@ -69,6 +69,8 @@ class _Reader:
             use.call = event.call if event.field is None else nvml_field_call(event.field)
         elif isinstance(event, events.GraphicsContext):
             use.library = renderer_in(event.caller or "") or source.renderer
+        if api != "cuda" or use.has_another_mask:  # a process makes its own contexts once, in whichever test is first
+            self._column.call_paths.setdefault(use.test, set()).add((use.work, source.path))
         key = api, use.pid, uuid, use.mask, use.test, use.scope, source, use.ordinal, use.call, use.refused
         if self._distinct.setdefault(key, use) is use:
             self._column.uses.append(use)
@@ -119,7 +121,7 @@ def trace_masks(
     for use in column.uses:
         if use.pid in at_start and use.mask != at_start[use.pid]:
             use.mask_came_late = (use.test, use.mask) not in started_under
-        if use.mask != column.cell.mask:
+        if use.has_another_mask:
             _trace_mask(use, writes_of[use.mask])
     ranks = {pid for pid, mask in at_start.items() if mask not in (None, column.cell.mask)}
     computing = ranks & {use.pid for use in column.uses if use.api == "cuda"}

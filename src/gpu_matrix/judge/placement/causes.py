@@ -157,7 +157,7 @@ def _of_each_line_and_test(ledger: Ledger, uses: Iterable[Use]) -> Iterator[Caus
     for use in uses:
         if use.is_set_aside:
             continue
-        if use.api == "cuda" and not use.fault and use.mask == use.column.cell.mask:
+        if use.api == "cuda" and not use.fault and not use.has_another_mask:
             continue  # a parent's own context often comes from the same line as its child's
         category: str = use.fault if use.fault and not KINDS[use.fault].follows_a_rule else use.api
         sources[category, use.line, use.call, use.owner].append(use)

@@ -65,7 +65,7 @@ def _about_an_index(cause: Cause, who: str) -> list[str]:
         f"Under {setting(cell)}, {_right_device(use)}.",
         f"It used {_wrong_device(use)}.",
     ]
-    if use.mask != cell.mask:
+    if use.has_another_mask:
         sentences.append(f"That process had {assignment(MASK, use.mask)}.")
     if use.api == "nvml" and cause.rule == "mask-number-as-index" and cell.order == FASTEST_FIRST:
         sentences.append(f"{ORDERS_DIFFER}, so this shows only with mixed GPU models.")
