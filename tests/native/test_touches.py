@@ -99,8 +99,10 @@ def test_a_child_counts_if_it_could_read_the_mask_unseen(project, watcher):
     assert set(touches) == {"shell", "computes"}
 
 
-def test_a_test_that_empties_its_environment_is_noted_while_it_has_a_name(watcher):
-    assert "empties" in touches_of(watcher, "del os.environ['CUDA_VISIBLE_DEVICES']", empties="os.environ.clear()")
+def test_to_put_the_environment_back_is_no_touch(watcher):
+    assert (
+        touches_of(watcher, "saved = dict(os.environ)", restores="os.environ.clear(); os.environ.update(saved)") == {}
+    )
 
 
 def test_with_too_many_functions_to_watch_every_test_is_included(watcher):

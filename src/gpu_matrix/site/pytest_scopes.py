@@ -71,8 +71,7 @@ class Scopes:
         scope = f"fixture:{fixturedef.baseid}::{name}"
         if hasattr(request, "param"):  # each parameter may choose another GPU
             scope += f"[{request.param_index}]"
-        if name != "gpu_ordinal":  # a cell has one ordinal, whichever session asks for it
-            scope = self._ids.of_fixture(scope)
+        scope = self._ids.of_fixture(scope)
 
         def after_teardown() -> None:
             self._leave(scope)

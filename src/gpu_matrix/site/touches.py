@@ -53,8 +53,8 @@ def _environment_was_copied() -> None:
         return
     if running.test:
         # A test's own function copies it for a child. Any other may keep the copy, as settings for later tests.
-        name = frame.f_code.co_name
-        _touch(may_be_shared=not running.test.partition("[")[0].endswith((f"::{name}", f".{name}")))
+        function = running.test.partition("[")[0].partition(" ")[0]
+        _touch(may_be_shared=not function.endswith((f"::{frame.f_code.co_name}", f".{frame.f_code.co_name}")))
     elif "_pytest" in sys.modules:
         file = frame.f_code.co_filename
         if "-packages/" not in file and not file.startswith(_NOT_THE_SUITES):

@@ -22,7 +22,8 @@ State: TypeAlias = Literal["ran", "left-out", "never-reached", "absent", "set-as
 """`absent`: the cell came to its end and had no such test. `set-aside`: it ran without tests that it needs."""
 Contexts: TypeAlias = dict[CudaOrdinal, Uuid]
 SHARED_MASK = "shared-mask"
-"""A touch of the mask where other tests may be given the value."""
+ORDINAL = "ordinal"
+"""Two touches that the ledger adds: a read of the mask that other tests may be given, and `gpu_ordinal`'s set-up."""
 
 
 class Width(IntEnum):
@@ -192,8 +193,6 @@ class Column:
     uses: list[Use] = field(default_factory=list)
     calls: list[Use] = field(default_factory=list)
     """The uses that have an `event`. They are no contexts, so only the wrong ones join a row."""
-    ordinal_fixture: str | None = None
-    """The scope of `gpu_ordinal`, if a test asked for it."""
     touched: dict[str, set[str]] = field(default_factory=dict)
     """By test or scope, what it called or read at all: `mask`, `cuda`, `nvml`, `graphics`, and so on."""
     call_paths: dict[str, set[object]] = field(default_factory=dict)
@@ -386,8 +385,9 @@ class Ledger:
     @functools.cached_property
     def tests_given_the_ordinal(self) -> set[str]:
         """Those that have the `gpu_ordinal` fixture."""
-        rows = (row for column in self.columns if column.ordinal_fixture for row in column.rows.values())
-        return {row.test for row in rows if row.column.ordinal_fixture in row.fixtures}
+        scopes = self.touched.get(ORDINAL, set())
+        rows = (row for column in self.columns if scopes for row in column.rows.values())
+        return {row.test for row in rows if not scopes.isdisjoint(row.fixtures)}
 
     def rows_of(self, test: str) -> list[Row]:
         """Returns a test's row in each cell that did not leave it out."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gpu_matrix.errors import SIGNAL_BASE, signal_name
 from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Observation
-from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Gap, Row
+from gpu_matrix.judge.ledger.model import COMMAND, ORDINAL, SHARED_MASK, Column, Gap, Row
 from gpu_matrix.judge.ledger.quotes import cause_in, traceback_in
 from gpu_matrix.judge.ledger.sites import site_of_failure
 from gpu_matrix.others.runners import NO_TESTS_CODE, without_phase
@@ -71,6 +71,8 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None], ob
         if event.may_be_shared or event.what == "environ":
             touched.add(SHARED_MASK)
             column.touched.setdefault(test_of(event), set()).add(SHARED_MASK)
+    elif isinstance(event, events.OrdinalGiven) and event.scope:
+        column.touched.setdefault(event.scope, set()).add(ORDINAL)
     elif isinstance(event, events.TestNeeds):
         _row(column, test).gpus_needed = event.gpus
     elif isinstance(event, events.TestsSelected):

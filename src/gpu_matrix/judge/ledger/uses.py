@@ -153,8 +153,6 @@ def read_uses(host: Host, column: Column, observation: Observation) -> dict[int,
     for position, event in enumerate(seen):
         if isinstance(event, events.CudaContext | events.CudaWork | events.DeviceMismatch):
             reader.add(event, "cuda", event.uuid)
-        elif isinstance(event, events.OrdinalGiven):
-            column.ordinal_fixture = event.scope
         elif isinstance(event, events.NvmlCall):
             reader.add(event, "nvml", event.uuid)
         elif isinstance(event, events.GraphicsContext) and position not in surveys:
