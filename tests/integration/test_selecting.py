@@ -225,6 +225,11 @@ getenv.restype = ctypes.c_char_p
 mask = getenv(b"CUDA_VISIBLE_DEVICES") or b""
 os.environ["GPU"] = mask.decode() if mask.isdigit() else "0"
 """
+PICKS_FROM_SETTINGS = """
+import configparser, os
+mask = configparser.RawConfigParser(os.environ).defaults().get("cuda_visible_devices", "")
+os.environ["GPU"] = mask if mask.isdigit() else "0"
+"""
 MAKEFILE = "export GPU := $(or $(filter 0 1,$(CUDA_VISIBLE_DEVICES)),0)\ntest:\n\tpytest\n"
 
 
@@ -235,10 +240,11 @@ MAKEFILE = "export GPU := $(or $(filter 0 1,$(CUDA_VISIBLE_DEVICES)),0)\ntest:\n
         exhaustive(["bash", "-c", f"{PICKS_A_GPU}; pytest"], {}),
         exhaustive(["make"], {"Makefile": MAKEFILE}),
         (["pytest"], {"conftest.py": f"import os{PICKS_WITH_GETENV}"}),
+        (["pytest"], {"conftest.py": PICKS_FROM_SETTINGS}),
     ],
-    ids=["a sourced script", "a command line", "make", "getenv"],
+    ids=["a sourced script", "a command line", "make", "getenv", "a library's copy"],
 )
-def test_a_number_that_was_read_outside_python_is_tried_under_a_numbered_mask(project, command, files):
+def test_a_number_that_was_read_before_the_tests_is_tried_under_a_numbered_mask(project, command, files):
     for name, text in files.items():
         project.write(name, text)
     project.write("test_it.py", "import kit, os\ndef test_computes(): kit.compute(int(os.environ['GPU']))")

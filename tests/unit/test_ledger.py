@@ -14,12 +14,14 @@ from gpu_matrix.journal.history import History
 from gpu_matrix.journal.observation import Ending
 from gpu_matrix.judge.report import build_report
 from gpu_matrix.judge.verdict import judge
+from gpu_matrix.plan.planner import Choices
 from models import make_host
 from scripted import play_suite, summary, verdict_of
 
 EIGHT = make_host(8, egl=[6, 7, 4, 5, 2, 3, 0, 1])
 PAIR = make_host(2, egl=[1, 0])
 DECOYS = replace(EIGHT, mode="decoy", real_uuid="GPU-ffffffff-0000-0000-0000-000000000000", decoys_compute=True)
+ALL_TESTS = {"choices": Choices(tests="all")}
 OLD = [{"test": "old*", "reason": "why"}]
 
 
@@ -265,17 +267,60 @@ def test_a_command_is_not_blamed_for_outlasting_our_own_limit(is_our_limit, code
 
 
 @pytest.mark.parametrize("host", [EIGHT, PAIR, DECOYS], ids=["eight", "pair", "decoys"])
-def test_a_test_that_only_computes_runs_twice_and_one_that_renders_runs_in_every_cell(host):
-    tests, masks = counting({"computes": computes, "idle": idle, "renders": renders})
+def test_a_test_that_only_computes_runs_twice_and_one_that_reads_a_gpu_runs_in_every_cell(host):
+    tests, masks = counting({"computes": computes, "idle": idle, "reads": lambda turn: turn.read()})
     if host is DECOYS:
-        del tests["renders"]  # the script cannot render on the bare GPU
+        del tests["reads"]  # the script cannot read the bare GPU
     run = play_suite(host, tests)
     runs = Counter({test: len(each) for test, each in masks.items()})
     assert (runs["computes"], runs["idle"]) == (2, 2)
-    assert runs["renders"] == run.header.cell_count * ("renders" in tests)
+    assert runs["reads"] == run.header.cell_count * ("reads" in tests)
     [hardest] = [cell for cell in run.cells.values() if cell.hardest]
     assert form_of(hardest.mask) == "uuid"
     assert host.gpus[0].uuid not in hardest.gpus
+
+
+def visible_entries(turn, ordinal=0):
+    turn.compute(ordinal % turn.count)
+    gpus = turn.host.resolve(turn.unseen_mask, "FASTEST_FIRST") if turn.unseen_mask else turn.host.allocation
+    return [turn.host.egl_index(uuid) for uuid in gpus]
+
+
+def ordinal_as_index(turn):
+    turn.compute(last := turn.count - 1)
+    turn.render(last)
+
+
+WAYS_TO_RENDER_WRONGLY = [
+    *(lambda turn, index=index: turn.render(index % len(turn.host.egl)) for index in range(4)),
+    lambda turn: turn.render(min(visible_entries(turn))),
+    lambda turn: turn.render(max(visible_entries(turn))),
+    lambda turn: turn.render((mask_numbers(turn.unseen_mask) or [None])[0]),
+    lambda turn: turn.render(sorted(visible_entries(turn, -1))[-1]),
+    lambda turn: turn.render(visible_entries(turn, -1)[0]),
+    lambda turn: turn.render(visible_entries(turn)[-1]),
+    lambda turn: turn.render(len(turn.host.egl) - turn.count),
+    ordinal_as_index,
+]
+
+
+@settings(max_examples=60)
+@given(st.integers(2, 5).flatmap(lambda count: st.permutations(range(count))), st.sampled_from(WAYS_TO_RENDER_WRONGLY))
+def test_the_few_masks_of_a_test_that_only_renders_expose_what_all_would(egl, behave):
+    host = make_host(len(egl), egl=egl)
+    by_default, with_all = (verdict_of(host, {"it": behave}, follow_ups=0, **keys) for keys in ({}, ALL_TESTS))
+    assert summary(by_default) == summary(with_all)
+
+
+def test_a_failing_test_costs_the_others_no_further_run_and_imports_none_of_them():
+    def run_with(other):
+        tests, masks = counting({"a.py::renders": renders, "b.py::other": other})
+        return play_suite(EIGHT, tests), len(masks["a.py::renders"])
+
+    run, beside_a_failure = run_with(red)
+    assert beside_a_failure == run_with(idle)[1] < run.header.cell_count
+    others = [cell for cell in run.cells.values() if "a.py::renders" in cell.leave_out]
+    assert {cell.imports_only for cell in others} == {("b.py::other",)}
 
 
 def test_cells_that_no_test_needs_are_not_started_and_not_reported_as_passed():
@@ -392,11 +437,11 @@ def test_a_test_that_is_checked_with_one_axis_value_is_still_unchecked_with_anot
 
 @pytest.mark.parametrize("unlucky", range(2, 6))
 def test_one_failure_in_a_part_of_the_suite_is_flaky_and_costs_no_run_of_it(unlucky):
-    def renders_and_fails_once(turn):
-        turn.render()
+    def reads_and_fails_once(turn):
+        turn.read()
         assert turn.attempt != unlucky
 
-    tests, masks = counting({"idle": idle, "it": renders_and_fails_once})
+    tests, masks = counting({"idle": idle, "it": reads_and_fails_once})
     assert summary(verdict_of(EIGHT, tests)) == [("flaky", None, "it")]
     assert len(masks["idle"]) == 2
 

@@ -9,7 +9,7 @@ from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.dependence.facts import sources_of
 from gpu_matrix.judge.follow_ups import FollowUps, Request, can_run_alone, whole_rerun, with_only
 from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Ledger, Row, Width, rows_in
-from gpu_matrix.judge.selection import needs_every_mask
+from gpu_matrix.judge.selection import need_in
 from gpu_matrix.judge.suite_verdict import SuiteVerdict
 from gpu_matrix.others.runners import function_of, paths_above
 from gpu_matrix.plan.variations import Variations, repeat
@@ -146,7 +146,7 @@ class _UnderMasks:
             self._verdict.requests += FollowUps(self._ledger, [test]).once_each(cells)
 
     def _only_computes(self, row: Row) -> bool:
-        return not needs_every_mask(self._ledger, row) and SHARED_MASK not in self._ledger.touched
+        return need_in(self._ledger, row) in ("computes", "nothing") and SHARED_MASK not in self._ledger.touched
 
     def _check_run(self, test: str, ran: list[Row], masked: list[Row]) -> str | None:
         skips = [row for row in masked if row.is_evidence and row.outcome == "skipped"]

@@ -12,7 +12,7 @@ from gpu_matrix.journal.records import End, Forget
 from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.follow_ups import follow_ups_left, schedule
 from gpu_matrix.judge.ledger.model import COMMAND, Column
-from gpu_matrix.judge.selection import select_tests
+from gpu_matrix.judge.selection import Choice, select_tests
 from gpu_matrix.judge.suite_verdict import SuiteVerdict
 from gpu_matrix.judge.verdict import judge
 from gpu_matrix.plan.cell import Cell
@@ -59,7 +59,9 @@ class _Suite:
             refusals = {cell.id: refusal for cell in stage if (refusal := self._refusal(cell))}
             steps: list[Step] = [refusal for cell_id, refusal in refusals.items() if cell_id in self._run.cells]
             if cells := [cell for cell in stage if cell.id not in refusals]:
-                steps += self._with_their_tests(cells)
+                chosen = list(self._with_their_tests(cells))
+                # A cell that may expose a new fault comes before those that only such a fault would need.
+                steps += [each for each in chosen if isinstance(each, Cell) and not each.imports_only] or chosen
             if steps:
                 return steps
         return []
@@ -76,9 +78,7 @@ class _Suite:
         most = follow_ups_left(self._ledger.policy, self._verdict.cells)
         follow_ups = schedule(self._ledger, self._verdict.requests, self._run.cells, most)
         yield [cell for cell in follow_ups if cell.purpose == "rest"]
-        if self._selects and self._ledger.tests:  # each of these stages tells what the next must run
-            yield hardest
-            yield [cell for cell in waiting if not cell.in_reserve]
+        yield hardest if self._ledger.tests else []  # which tells what the others must run
         yield [*waiting, *self._cells_for_marked_tests()]
         yield follow_ups
 
@@ -104,10 +104,10 @@ class _Suite:
                 cells = cells_of_size(self._ledger.host, self._ledger.policy, control.cell.axes, forms, size)
                 yield from (cell for cell in cells if cell.id not in self._run.cells)
 
-    def _selections(self, cells: Sequence[Cell]) -> dict[str, set[str]]:
+    def _selections(self, cells: Sequence[Cell]) -> dict[str, Choice]:
         """Returns the tests of each cell that need not run them all."""
         ledger = self._ledger
-        selections: dict[str, set[str]] = {}
+        selections: dict[str, Choice] = {}
         if not (self._selects and ledger.tests and ledger.can_select):
             return selections
         for hardest in (column for column in ledger.columns if column.cell.hardest and not column.cell.follow_up):
@@ -124,12 +124,14 @@ class _Suite:
         for cell in cells:
             hung = hung_tests.get(cell.family, [])
             if cell.follow_up:
-                yield cell if cell.tests else replace(cell, leave_out=tuple(sorted({*cell.leave_out, *hung})))
+                leave_out = () if cell.tests else tuple(sorted({*cell.leave_out, *hung}))
+                yield replace(cell, leave_out=leave_out, imports_only=())
             elif cell.id not in selections:
-                yield replace(cell, leave_out=tuple(hung), whole=True)
-            elif (wanted := selections[cell.id].difference(hung)) or cell.id not in self._run.cells:
+                yield replace(cell, leave_out=tuple(hung), whole=True, imports_only=())
+            elif (wanted := selections[cell.id].tests.difference(hung)) or cell.id not in self._run.cells:
                 leave_out = tuple(test for test in (*self._ledger.tests, COMMAND) if test not in wanted)
-                yield replace(cell, leave_out=leave_out, whole=not leave_out)
+                imports_only = tuple(sorted(wanted)) if selections[cell.id].is_only_to_explain else ()
+                yield replace(cell, leave_out=leave_out, whole=not leave_out, imports_only=imports_only)
             else:
                 yield Result(cell.id, "not-needed", "no test needs this mask")
 

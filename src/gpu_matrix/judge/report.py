@@ -126,7 +126,8 @@ class Section:
 
     def left_out(self, suite: str) -> int:
         """Returns the most tests that a planned cell left out."""
-        return max((each.column.left_out for each in self.by_suite[suite]), default=0)
+        cells = self.by_suite[suite]
+        return max((sum(map(bool, each.cell.leave_out)) or each.column.left_out for each in cells), default=0)
 
 
 @dataclass

@@ -1,23 +1,34 @@
-"""Which tests a planned cell runs, once the control and the hardest mask have run them all.
-
-What a test did so far gives it one of the needs below. Each need gets the cells of those after it too.
-"""
+"""Which tests a planned cell runs, once the control and the hardest mask have run them all."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
 
 from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Ledger, Row
 from gpu_matrix.plan.cell import Cell
 
 Need: TypeAlias = Literal[
-    "every-mask",  # it renders, reads or changes the mask, reads one GPU, uses a transport, or may have a fault
-    "counting-masks",  # it counts or surveys the GPUs, so the cells in reserve would add nothing
-    "another-size",  # it skips under the hardest mask, and not only there
-    "computes",  # only some cells that are made for a special purpose
+    "every-mask",  # it reads or changes the mask, reads one GPU's state, uses a transport, or differs between cells
+    "goes-wrong",  # it gets every mask too, though only to explain what is known
+    "renders",
+    "counts",  # it counts or surveys the GPUs. These two get the masks that are not `needless_for` them
+    "skips",  # it gets masks of other sizes
+    "computes",  # it gets a mask only for a special reason
     "nothing",
 ]
+"""What a test calls for, by what it has done so far. It has the first that fits."""
+_NEEDS: tuple[Need, ...] = get_args(Need)
 _USUAL_SPELLINGS = ("index", "uuid", "uuid-prefix")
+
+
+@dataclass
+class Choice:
+    """What one cell must run, which may be nothing."""
+
+    tests: set[str]
+    is_only_to_explain: bool
+    """Each of them is known to go wrong."""
 
 
 def _touched(row: Row) -> set[str]:
@@ -28,33 +39,41 @@ def _touched(row: Row) -> set[str]:
     return {str(use.work) for use in row.uses}.union(*touched)
 
 
-def needs_every_mask(ledger: Ledger, row: Row) -> bool:
-    """Returns whether a test did more in a cell than compute, and count or survey the GPUs."""
+def need_in(ledger: Ledger, row: Row) -> Need:
+    """Returns what a test calls for by what it did in one cell."""
+    touched = _touched(row)
     was_given_the_mask = any(SHARED_MASK in row.column.touched.get(scope, ()) for scope in row.scopes)
-    if was_given_the_mask or _touched(row) & {"mask", "graphics", "transport"} or row.has_used("nvml"):
-        return True
-    if row.gaps or row.outcome == "failed" or any(use.fault or use.has_another_mask for use in row.uses):
-        return True
-    return any(name == same.fact for name, _ in row.facts for same in ledger.policy.same)
+    if was_given_the_mask or touched & {"mask", "transport"} or any(use.has_another_mask for use in row.uses):
+        return "every-mask"
+    states_a_fact = any(name == same.fact for name, _ in row.facts for same in ledger.policy.same)
+    may_be_told_where_to_render = "graphics" in touched and (SHARED_MASK in ledger.touched or "nvml" in touched)
+    if row.gaps or row.has_used("nvml") or states_a_fact or may_be_told_where_to_render:
+        return "every-mask"
+    if row.outcome == "failed" or any(use.fault for use in row.uses):
+        return "goes-wrong"
+    if "graphics" in touched:
+        return "renders"
+    if "nvml" in touched or row.gpus_needed:
+        return "counts"
+    return "computes" if "cuda" in touched else "nothing"
 
 
 def _need_of(ledger: Ledger, test: str, control: Column, hardest: Column) -> Need:
     family = ledger.families[control.cell.family]
-    rows = [column.row(test) for column in family if column.is_planned and test in column.rows]
+    needs = {need_in(ledger, column.rows[test]) for column in family if column.is_planned and test in column.rows}
     in_control = [column.row(test) for column in control.attempts]
     in_hardest = [column.row(test) for column in hardest.attempts]
     before = {row.outcome for row in in_control} - {None, "skipped"}
     after = {row.outcome for row in in_hardest} - {None}
-    if any(needs_every_mask(ledger, row) for row in rows) or "passed" in before - after:
-        return "every-mask"
     ordinals = {use.ordinal for row in in_control for use in row.uses if use.ordinal}
     has_lost_an_ordinal = not ordinals <= {use.ordinal for row in in_hardest for use in row.uses}
-    differs = not after or (before and before != after) or has_lost_an_ordinal
-    if differs or any(row.gpus_needed or "nvml" in _touched(row) for row in rows):
-        return "counting-masks"
-    if "skipped" in after:
-        return "another-size"
-    return "computes" if any("cuda" in _touched(row) for row in in_hardest) else "nothing"
+    if "passed" in before - after and "failed" not in after:
+        needs.add("every-mask")
+    elif not after or (before and before != after) or has_lost_an_ordinal:
+        needs.add("counts")
+    elif "skipped" in after:
+        needs.add("skips")
+    return min(needs, key=_NEEDS.index)
 
 
 def _hardest_in_numbers(ledger: Ledger, cells: Sequence[Cell]) -> list[Cell]:
@@ -70,27 +89,28 @@ def _hardest_in_numbers(ledger: Ledger, cells: Sequence[Cell]) -> list[Cell]:
     return [max(numbered, key=hardness), max(numbered, key=lambda cell: hardness(cell)[::-1])]
 
 
-def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequence[Cell]) -> dict[str, set[str]]:
-    """Takes the planned cells of one family. Returns what each must run, by its id. That may be nothing."""
+def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequence[Cell]) -> dict[str, Choice]:
+    """Takes the planned cells of one family, and returns the choice for each by its id."""
     needs = {test: _need_of(ledger, test, control, hardest) for test in ledger.all_that_is_checked}
 
     def those_with(*wanted: Need) -> set[str]:
         return {test for test, need in needs.items() if need in wanted}
 
-    computing = those_with("computes")
-    chosen: dict[str, set[str]] = {cell.id: set() for cell in cells}
+    reasons = set(needs.values()) & {"every-mask", "renders", "counts"}
+    on_a_gpu = those_with("renders", "counts", "computes")
+    chosen = {cell.id: those_with("goes-wrong") for cell in cells}
     for cell in cells:
-        if not cell.in_reserve or "every-mask" in needs.values():
-            chosen[cell.id] |= those_with("every-mask", "counting-masks")
-            if len(cell.gpus) not in (len(control.cell.gpus), len(hardest.cell.gpus)):
-                chosen[cell.id] |= those_with("another-size")
+        if reasons.difference(cell.needless_for):
+            chosen[cell.id] |= those_with("every-mask", "renders", "counts")
+        is_a_new_size = len(cell.gpus) not in (len(control.cell.gpus), len(hardest.cell.gpus))
+        if is_a_new_size and ("every-mask" in reasons or "counts" not in cell.needless_for):
+            chosen[cell.id] |= those_with("skips")
         if form_of(cell.mask) not in _USUAL_SPELLINGS:
-            chosen[cell.id] |= computing
+            chosen[cell.id] |= on_a_gpu
         if cell.isolated:  # only a scheduler's variables tell a container from a mask
-            readers = ledger.touched.get("scheduler", set())
-            chosen[cell.id] |= readers.intersection(ledger.tests)
+            chosen[cell.id] |= ledger.tests.keys() & ledger.touched.get("scheduler", set())
             if ledger.policy.asks_for_isolation or "scheduler" in ledger.touched_outside_tests:
-                chosen[cell.id] |= computing
+                chosen[cell.id] |= on_a_gpu
         # An accepted test runs where it had failed, or nothing could ever show that it is fixed.
         accepted = {entry.test for entry in ledger.policy.accepted if entry.cell == cell.id}
         chosen[cell.id] |= ledger.tests.keys() & accepted
@@ -98,11 +118,13 @@ def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequen
     # Code that uses a mask's numbers may fall back on device 0 when it meets the UUIDs of the hardest mask.
     if sharers := ledger.touched.get(SHARED_MASK):
         for cell in _hardest_in_numbers(ledger, cells):
-            chosen[cell.id] |= set(needs) if COMMAND in sharers else computing
+            chosen[cell.id] |= set(needs) if COMMAND in sharers else on_a_gpu
 
     # Only where the ordinal is above 0 can code that ignores it be told from code that obeys it.
-    soonest_first = (hardest.cell, *sorted(cells, key=lambda cell: cell.in_reserve))
+    soonest_first = (hardest.cell, *sorted(cells, key=lambda cell: "counts" in cell.needless_for))
     if several := next((cell for cell in soonest_first if cell.gpu_ordinal and not cell.not_covered), None):
         given = set(needs) if ledger.policy.gives_the_ordinal else ledger.tests_given_the_ordinal
         chosen[several.id] |= given - those_with("nothing")
-    return chosen
+
+    wrong = those_with("goes-wrong") & ledger.tests.keys()
+    return {cell_id: Choice(tests, tests <= wrong) for cell_id, tests in chosen.items()}

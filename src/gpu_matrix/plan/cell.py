@@ -16,6 +16,7 @@ from gpu_matrix.vocabulary.terms import (
     Axes,
     CudaOrdinal,
     Form,
+    Habit,
     Kind,
     Purpose,
     Tests,
@@ -64,8 +65,10 @@ class Cell:
     """It runs the whole suite, but for any test that would stop it."""
     hardest: bool = False
     """Its mask shows the most kinds of fault, so it runs every test whatever the other cells leave out."""
-    in_reserve: bool = False
-    """Its mask adds nothing to the plan's others for a suite that only computes, and counts or surveys the GPUs."""
+    needless_for: tuple[Habit, ...] = ()
+    """In tests with these habits, the plan's other masks expose every fault that this one does."""
+    imports_only: tuple[str, ...] = ()
+    """If it has only tests that are known to go wrong, those tests. Other files need not be imported."""
     isolated: bool = False
     """Every list holds only its GPUs, renumbered, and its mask is in those numbers."""
 

@@ -59,9 +59,12 @@ class Goals:
             lists += self._of_graphics("vulkan", "Vulkan", "a Vulkan index")
         return [*lists, *self._of_spellings(), *self._of_sizes()]
 
-    def of_any_code(self) -> list[Goal]:
+    def of_counting(self) -> list[Goal]:
         """Returns the goals that matter even to code that does not render, read the mask or pick an NVML device."""
         return [*self._of_nvml(), *self._of_sizes()]
+
+    def number_misleads_graphics(self, mask: PlannedMask) -> bool:
+        return any(self._number_misleads(self._host.devices(api))(mask) for api in self._host.graphics)
 
     def _smallest(self, test: Test, form: Form | None = None) -> Test:
         """Narrows a test to the smallest masks. A program that cannot read another spelling would stop too early."""

@@ -141,7 +141,7 @@ class _SuitePlanner:
         for masks_so_far, mask in enumerate(self._masks(gpus, sizes), 2):
             self._check_room(masks_so_far, "axes")
             for maker in self._makers:
-                yield replace(maker.masked(mask.gpus, mask.form, mask.why), in_reserve=mask.in_reserve)
+                yield replace(maker.masked(mask.gpus, mask.form, mask.why), needless_for=mask.needless_for)
         for maker in self._makers:
             if "empty" in self._suite.options:
                 yield maker.as_typed("", (), "the empty mask hides every GPU from CUDA, and none from EGL")
@@ -151,7 +151,7 @@ class _SuitePlanner:
             if "isolated" in self._suite.options:
                 yield from (self._isolated(maker, size) for size in sizes)
             elif self._isolates_by_default(sizes[0]):
-                yield replace(self._isolated(maker, sizes[0]), in_reserve=True)
+                yield replace(self._isolated(maker, sizes[0]), needless_for=("renders", "counts"))
 
     def _isolates_by_default(self, size: int) -> bool:
         host = self._host

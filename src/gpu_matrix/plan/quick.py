@@ -8,7 +8,7 @@ from gpu_matrix.hosts.model import Host
 from gpu_matrix.plan.goals import Goal, Goals
 from gpu_matrix.plan.hardest import hardness
 from gpu_matrix.plan.strategies import PlannedMask, rotation
-from gpu_matrix.vocabulary.terms import Form, Uuid
+from gpu_matrix.vocabulary.terms import Form, Habit, Uuid
 
 LARGEST_PERMUTED = 2
 """Of larger masks, only runs of neighbouring GPUs are considered."""
@@ -64,7 +64,7 @@ def _why(goals: Sequence[Goal]) -> str:
     return f"adds {'; '.join(goal.text for goal in goals)}"
 
 
-def _for_any_code(goals: Sequence[Goal], hardest_first: list[PlannedMask], forms: Sequence[Form]) -> list[PlannedMask]:
+def _fewest_for(goals: Sequence[Goal], hardest_first: list[PlannedMask], forms: Sequence[Form]) -> list[PlannedMask]:
     """Returns the hardest mask and the fewest others that meet these goals. Spellings are alike to such code."""
 
     def offer_of(mask: PlannedMask) -> GoalSet:
@@ -74,6 +74,12 @@ def _for_any_code(goals: Sequence[Goal], hardest_first: list[PlannedMask], forms
     offers = [offer_of(mask) for mask in hardest_first]
     missing = frozenset().union(*offers) - offers[0]
     return [hardest_first[0], *(hardest_first[offers.index(offer)] for offer in _smallest_cover(missing, offers))]
+
+
+def _one_spelling_each(hardest_first: list[PlannedMask]) -> list[PlannedMask]:
+    """Returns the hardest mask, and for each other choice of GPUs its plainest spelling."""
+    hardest, *others = hardest_first
+    return list({mask.gpus: mask for mask in (*others, hardest)}.values())
 
 
 def quick(
@@ -99,13 +105,17 @@ def quick(
 
     chosen = [first_to_meet[offer] for offer in cover]
     hardest_first = sorted(chosen, key=candidates.__getitem__, reverse=True)
-    for_any_code = _for_any_code(of_the_host.of_any_code(), hardest_first, forms)
+    needed_for: dict[Habit, list[PlannedMask]] = {
+        "renders": [*_one_spelling_each(hardest_first), *filter(of_the_host.number_misleads_graphics, chosen)],
+        "counts": _fewest_for(of_the_host.of_counting(), hardest_first, forms),
+    }
 
     masks = []
     explained: set[int] = set()
     for offer, mask in zip(cover, chosen, strict=True):
         why = _why([goals[position] for position in sorted(offer - explained)])
-        masks.append(mask._replace(why=why, in_reserve=mask not in for_any_code))
+        needless_for = tuple(habit for habit, needed in needed_for.items() if mask not in needed)
+        masks.append(mask._replace(why=why, needless_for=needless_for))
         explained |= offer
     missed = [goal.text for position, goal in enumerate(goals) if goal.is_fault and position not in reachable]
     return masks, missed

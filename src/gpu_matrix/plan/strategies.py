@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpu_matrix.vocabulary.terms import Form, Uuid
+from gpu_matrix.vocabulary.terms import Form, Habit, Uuid
 
 
 class PlannedMask(NamedTuple):
@@ -15,7 +15,7 @@ class PlannedMask(NamedTuple):
     gpus: tuple[Uuid, ...]
     form: Form
     why: str
-    in_reserve: bool = False
+    needless_for: tuple[Habit, ...] = ()
 
 
 def rotation(gpus: Sequence[Uuid], start: int, size: int) -> tuple[Uuid, ...]:

@@ -21,6 +21,7 @@ _PASS_IT_ON = {"os", "collections.abc", "_collections_abc", __name__}
 """The modules whose frames stand between a look-up and the code that asked for it."""
 _HARMLESS_READERS = ("torch.cuda", "gpu_matrix", "_gpu_matrix", "subprocess", "unittest.mock", "_pytest.monkeypatch")
 """PyTorch parses the mask as CUDA does, to count its devices. The last three only pass it on, or put it back."""
+_CALL_THE_SUITE = ("importlib", "_frozen_importlib", "_pytest", "pluggy")
 _NOT_THE_SUITES = ("<", os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
 """How the files of Python's own library, and ours, begin."""
 
@@ -46,8 +47,18 @@ def _reader() -> FrameType | None:
     return None if is_harmless else frame
 
 
+def _was_called_by_the_suite(frame: FrameType | None) -> bool:
+    """Returns False for what a library does as it is imported, and for what pytest and its plugins do."""
+    while frame and not str(frame.f_globals.get("__name__")).startswith(_CALL_THE_SUITE):
+        file = frame.f_code.co_filename
+        if "-packages/" not in file and not file.startswith(_NOT_THE_SUITES):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def _environment_was_copied() -> None:
-    """Launchers and libraries copy it all the time. Outside a test, only a copy by the suite's own code counts."""
+    """Launchers and libraries copy it all the time. Outside a test, only a copy that the suite asks for counts."""
     frame = _reader()
     if frame is None:
         return
@@ -55,10 +66,8 @@ def _environment_was_copied() -> None:
         # A test's own function copies it for a child. Any other may keep the copy, as settings for later tests.
         function = running.test.partition("[")[0].partition(" ")[0]
         _touch(may_be_shared=not function.endswith((f"::{frame.f_code.co_name}", f".{frame.f_code.co_name}")))
-    elif "_pytest" in sys.modules:
-        file = frame.f_code.co_filename
-        if "-packages/" not in file and not file.startswith(_NOT_THE_SUITES):
-            _touch(may_be_shared=True)
+    elif "_pytest" in sys.modules and _was_called_by_the_suite(frame):
+        _touch(may_be_shared=True)
 
 
 def _watch(environ: Any) -> None:

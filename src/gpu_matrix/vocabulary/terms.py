@@ -37,6 +37,8 @@ Api: TypeAlias = Literal["cuda", "nvml", GraphicsApi]
 Work: TypeAlias = Literal["cuda", "nvml", "graphics"]
 """What an API is for."""
 TestOutcome: TypeAlias = Literal["passed", "failed", "skipped", "xfailed"]
+Habit: TypeAlias = Literal["renders", "counts"]
+"""What a sound test may do that calls for a few more masks, though it never reads the mask."""
 Purpose: TypeAlias = Literal["planned", "rest", "whole", "repeat", "neighbour", "reordered", "pinned", "confined"]
 """Why a cell runs. A follow-up runs the rest or the whole of its parent, repeats it, or changes one thing about it."""
 Rule: TypeAlias = Literal["fixed-index", "mask-number-as-index", "ordinal-as-index"]
