@@ -328,7 +328,7 @@ def test_a_test_that_an_earlier_session_had_has_its_own_id_in_every_event(projec
 )
 def test_each_run_of_a_test_keeps_its_id_whatever_is_left_out(project, runner, test, key, suffix, expected):
     project.write("test_it.py", BY_MODE)
-    session = Session(project, "sh", "-c", f"{runner} && {runner}", selection={key: [test + suffix]})
+    session = Session(project, "sh", "-c", f"{runner} && MODE=other {runner}", selection={key: [test + suffix]})
     assert list(session.outcomes) == expected
 
 
@@ -339,8 +339,7 @@ def test_each_run_of_a_test_keeps_its_id_whatever_is_left_out(project, runner, t
         ("export MODE=fail; python -m unittest || python -m unittest", "test_it"),
         ("MODE=fail python -m unittest || python -m unittest", "test_it (run 2)"),
         ("export MODE=fail; python -m unittest; cd .copy; python -m unittest", "test_it (run 2)"),
-        exhaustive("pytest --lf && MODE=skip pytest --lf", "test_it (run 2)"),
-        exhaustive("pytest --collect-only && pytest && pytest", "test_it (run 2)"),
+        exhaustive("pytest --collect-only && pytest && pytest", "test_it"),
         exhaustive("RANK=0 pytest & RANK=1 pytest; wait", "test_it"),
     ],
 )

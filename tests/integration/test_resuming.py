@@ -210,6 +210,15 @@ def test_resume_notices_data_that_has_come_or_gone(project):
     assert project.run("--resume", "--follow-ups", "0").code == 0
 
 
+@pytest.mark.parametrize("name", ["cases.txt", ".env"])
+def test_resume_notices_an_empty_file_that_has_been_filled(project, name):
+    project.program(f"sys.exit(len(open({name!r}).read()))", masks=["0"], follow_ups=0)
+    project.write(name, "")
+    assert project.run().code == 0
+    project.write(name, "1")
+    assert project.run("--resume").code == 1
+
+
 def test_what_a_killed_cell_wrote_is_not_new_data(project):
     code = """
         mode = os.environ["M"]
@@ -247,14 +256,12 @@ def test_resume_notices_a_package_that_nox_installs_anew(project, tmp_path_facto
     assert ran(project) == ["x", "x"]
 
 
-@pytest.mark.parametrize("has_git", [True, False], ids=["git", "no git"])
-def test_shards_merge_only_if_they_tested_the_same_code(project, has_git):
+def test_shards_merge_only_if_they_tested_the_same_code(project):
     one, two = (Project(project.folder / name) for name in ("one", "two"))
     for checkout in (one, two):
         checkout.write("program.py", "")
         checkout.matrix(**{name: {"command": ["python", "program.py"], "masks": ["0"]} for name in "ab"})
-        if has_git:
-            assert checkout.shell("sh", "-c", "git init && git add .").code == 0
+        assert checkout.shell("sh", "-c", "git init && git add .").code == 0
         checkout.write("debug/CMakeFiles/probe.c", str(checkout.folder))
         checkout.write("debug/program", str(checkout.folder)).chmod(0o755)
     merge = ("merge", "one/gpu-matrix-report", "two/gpu-matrix-report")

@@ -12,10 +12,11 @@ from gpu_matrix.hosts.model import form_of, mask_numbers
 from gpu_matrix.journal import events
 from gpu_matrix.journal.history import History
 from gpu_matrix.journal.observation import Ending
+from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.report import build_report
 from gpu_matrix.judge.verdict import judge
 from gpu_matrix.plan.planner import Choices
-from models import make_host
+from models import make_host, run_to_the_end
 from scripted import play_suite, summary, verdict_of
 
 EIGHT = make_host(8, egl=[6, 7, 4, 5, 2, 3, 0, 1])
@@ -493,13 +494,53 @@ def test_tests_that_all_narrow_the_mask_are_checked():
     assert exit_code(play_suite(PAIR, dict.fromkeys("abc", narrows_it_once))) == 0
 
 
-def test_a_worker_answers_to_the_test_that_is_running():
+@pytest.mark.parametrize("known", ["starts_it", "it"])
+def test_a_process_that_outlives_its_test_answers_to_that_one_and_to_the_running_one(known):
     def renders_in_the_first_tests_worker(turn):
         turn.test = next(iter(turn.before), turn.test)
         turn.render(0)
 
-    verdict = verdict_of(PAIR, {"starts_it": idle, "it": renders_in_the_first_tests_worker})
-    assert [finding.tests for finding in verdict.findings] == [["it"]]
+    tests = {"starts_it": idle, "it": renders_in_the_first_tests_worker}
+    verdict = verdict_of(PAIR, tests, known=[{"test": known, "reason": "why"}])
+    assert {each.tests[0]: each.accepted for each in verdict.findings} == {test: test == known for test in tests}
+
+
+def test_a_monitor_that_outlives_its_test_leaves_no_other_unchecked():
+    def is_running_when_it_polls(turn):
+        if turn.unseen_mask is None:
+            turn.test = "starts_it"
+            turn.read()
+
+    tests = {"starts_it": lambda turn: turn.read(), "it": is_running_when_it_polls}
+    assert exit_code(play_suite(PAIR, tests)) == 0
+
+
+def test_code_that_has_another_name_in_each_cell_is_checked():
+    assert exit_code(play_suite(PAIR, {"it": lambda turn: turn.render(line=f"/tmp/{turn.attempt}.py")})) == 0
+
+
+def test_a_case_that_comes_from_another_files_import_is_run_with_it():
+    tests = {"a.py::registers": idle, "b.py::it[tiny]": red}
+    verdict = verdict_of(EIGHT, tests, deselects=lambda cell: ["b.py::it[tiny]"] * bool(cell.imports_only))
+    assert (summary(verdict), verdict.unchecked) == ([("always-fails", None, "b.py::it[tiny]")], [])
+
+
+def test_a_failing_test_that_needs_another_files_import_keeps_its_finding():
+    def needs_two_and_an_import(turn):
+        assert not turn.imports_only_some_files
+        needs_two(turn)
+
+    verdict = verdict_of(EIGHT, {"a.py::registers": idle, "b.py::it": needs_two_and_an_import})
+    assert summary(verdict) == [("mask-dependent", "count", "b.py::it")]
+
+
+def test_a_suite_that_can_no_longer_start_is_asked_for_nothing_more():
+    def observe(cell):
+        if cell.control:
+            return play_suite(PAIR, {"crashes": crashes, "idle": idle}, strategy="control").finished[cell.id]
+        return Result(cell.id, "not-exercised", "the install failed")
+
+    assert sum(cell.follow_up for cell in run_to_the_end(PAIR, observe).cells.values()) == 1
 
 
 def test_a_gap_outside_the_tests_hides_no_finding_of_a_test_that_can_pass():

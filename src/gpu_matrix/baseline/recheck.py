@@ -54,7 +54,7 @@ class SuiteRun:
         self.name = name
         self.section = section
         self.host = name_of_host(section.host)
-        self.is_whole = name in section.verdict.whole_suites
+        self.is_whole = name in section.verdict.fully_checked_suites
         self.tests: set[str] = set()
         self.seen: dict[Fault, Sighting] = {}
         self._columns: dict[str, list[Column]] = defaultdict(list)

@@ -39,11 +39,10 @@ def _copy_run(run: Run, source: Path, logs: str, journal: Journal, out: Path) ->
 
 def _of_other_code(runs: Sequence[Run], source_of: dict[int, Path]) -> Iterator[str]:
     """Yields a problem for each run of the same suites as an earlier one, but of other code."""
-    firsts: dict[tuple[str, str], Run] = {}
+    firsts: dict[str, Run] = {}
     for run in runs:
         if run.header.checkout:
-            how_listed, _ = run.header.checkout
-            first = firsts.setdefault((run.header.config, how_listed), run)
+            first = firsts.setdefault(run.header.config, run)
             if first.header.checkout != run.header.checkout:
                 yield (
                     f"{source_of[id(run)]} tested other code than {source_of[id(first)]}. "

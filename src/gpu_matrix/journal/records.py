@@ -10,9 +10,6 @@ from gpu_matrix.vocabulary.terms import Kind, Rule
 
 FORMAT = 3
 
-Checkout = tuple[str, str]
-"""How the project's source was listed, by `git` or as `files`, and a digest of it that is the same on any machine."""
-
 
 @dataclass(frozen=True)
 class Header:
@@ -47,7 +44,8 @@ class Header:
     """The names that were given with --test."""
     config_file: str | None = None
     """What was given with -c."""
-    checkout: Checkout | None = None
+    checkout: str | None = None
+    """A digest of the files that git tracks, which is the same on any machine."""
 
     @property
     def merged(self) -> bool:
@@ -64,7 +62,7 @@ class Forget:
     """These keep their results, which are from before a change. They must run again before the run can pass."""
     sources: str = ""
     """The digest of the project's code from here on, if it is given."""
-    checkout: Checkout | None = None
+    checkout: str | None = None
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def _rest_of(ledger: Ledger, first: Column, owed: list[Row]) -> list[Request]:
     wanted = {row.test for row in owed if row.state == "never-reached"}
     in_every_run = {gap.reason for gap in first.rows[COMMAND].gaps}
     for row in owed:  # one that came after another test's gap gets a second try without it
-        tries = sum(column.row(row.test).state == "ran" for column in (first, *rests))
+        tries = sum(column.row(row.test).outcome is not None for column in (first, *rests))
         if (
             tries == 1
             and row.gaps
@@ -152,7 +152,7 @@ class _UnderMasks:
         skips = [row for row in masked if row.is_evidence and row.outcome == "skipped"]
         if not ran:
             never_runs = self._has_masks and not any(map(_has_run, self._ledger.rows_of(test)))
-            return _need_of(skips[0]) if skips and never_runs else None
+            return _why_always_skipped(skips[0]) if skips and never_runs else None
         ran_masked = [row.column for row in ran if row.column.is_masked]
         enough = min(len(row.column.cell.gpus) for row in ran)
         if ran_masked and not skips and all(map(self._only_computes, ran)):
@@ -175,6 +175,7 @@ class _UnderMasks:
         """A test may do its work only once, as when the control leaves a file that later cells find."""
         if any(row.outcome != "passed" for row in checked):
             return
+        unmasked = [row for row in unmasked if test not in row.column.ran_beside_a_worker]
         for work, did in _DID.items():
             controls = [row.column for row in unmasked if row.has_used(work)]
             # If it does so again with no mask, it takes another path under one.
@@ -194,10 +195,10 @@ class _UnderMasks:
             self._check_call_paths(test, unmasked, checked)
 
     def _check_call_paths(self, test: str, unmasked: list[Row], checked: list[Row]) -> None:
-        """Only a part of its work may be done once. That part is then missing from a repeat of the control too."""
+        """A cached file may hide only some of a test's GPU calls. A repeat of the control then lacks them too."""
         first, *repeats = unmasked
-        in_masked_cells = (path for row in checked for path in _call_paths(row))
-        missing = _call_paths(first).difference(in_masked_cells, *map(_call_paths, repeats))
+        # The paths are only counted, since code that a test writes has another name each time.
+        missing = len(_call_paths(first)) > max(len(_call_paths(row)) for row in (*checked, *repeats))
         if missing and repeats:
             reason = "some of its use of a GPU came only the first time. Does that leave a file behind?"
             self._leave_unchecked(test, reason, (row for row in checked if row.column.is_planned))
@@ -205,7 +206,7 @@ class _UnderMasks:
             self._verdict.requests += FollowUps(self._ledger, [test]).repeats(first.column, 1)
 
 
-def _need_of(skip: Row) -> str:
+def _why_always_skipped(skip: Row) -> str:
     if size := skip.gpus_needed:
         return f"needs `gpus: [{size}]` and a host with {counted(size, 'GPU')}"
     return f"skipped in every cell ({skip.message.removeprefix('Skipped: ')})"
@@ -217,7 +218,7 @@ def _cover_tests(verdict: SuiteVerdict) -> None:
     tests_by_need: dict[str, set[str]] = defaultdict(set)
     for family in ledger.families.values():
         under_masks = _UnderMasks(verdict, family, has_masks=has_masks)
-        for test in ledger.all_that_is_checked:
+        for test in ledger.everything_to_check:
             if test not in verdict.unchecked and (need := under_masks.check(test)):
                 tests_by_need[need].add(test)
     for need, tests in tests_by_need.items():

@@ -11,6 +11,7 @@ from gpu_matrix.plan.variations import repeat
 
 MOST_WHOLE_RERUNS = 3
 """Of one cell. It takes more than one only if the tests that it is for stop each other."""
+_PARTS = (Width.SOME_FILES, Width.PART)
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class FollowUps:
         self._tests = tuple(dict.fromkeys(tests))
         self._looks_flaky = looks_flaky
         self._is_alone = can_run_alone(ledger, self._tests)
-        self._leave_out = next((column.cell.leave_out for column in shown_in if column.width == Width.PART), ())
+        self._leave_out = next((each.cell.leave_out for each in shown_in if each.width in _PARTS), ())
         self._runs = Counter(column.conditions for column in ledger.columns if self._has_tried(column))
 
     def _has_tried(self, column: Column) -> bool:
@@ -91,17 +92,17 @@ def whole_rerun(ledger: Ledger, column: Column, test: str) -> list[Request]:
     return [Request(with_all_but(cell), (test,))]
 
 
-def _stoppers(ledger: Ledger, tests: Collection[str]) -> list[str]:
+def _tests_in_the_way(ledger: Ledger, tests: Collection[str]) -> list[str]:
     """Returns the other tests whose failure has kept one of these from running, and would again."""
-    stoppers = []
+    in_the_way = []
     for column in ledger.columns:
         stopped = {test for test in tests if column.row(test).state == "never-reached"}
         # In a follow-up the runner goes on after a failure, in spite of -x. A script may still stop.
         stops_again = COMMAND in stopped or (stopped and column.cell.follow_up)
         for test, row in column.rows.items() if stopped else ():
             if test and test not in tests and (row.failure or (stops_again and row.outcome == "failed")):
-                stoppers.append(test)
-    return stoppers
+                in_the_way.append(test)
+    return in_the_way
 
 
 def _joined(ledger: Ledger, requests: Sequence[Request], taken: Collection[str]) -> Cell:
@@ -110,7 +111,7 @@ def _joined(ledger: Ledger, requests: Sequence[Request], taken: Collection[str])
     if cell.tests:
         cell = replace(cell, tests=tuple(tests))
     elif cell.purpose != "rest":
-        leave_out = dict.fromkeys([*cell.leave_out, *_stoppers(ledger, tests)])
+        leave_out = dict.fromkeys([*cell.leave_out, *_tests_in_the_way(ledger, tests)])
         cell = replace(cell, leave_out=tuple(test for test in leave_out if test not in tests))
     if cell.id not in taken:
         return cell
@@ -129,7 +130,7 @@ def follow_ups_left(policy: SuitePolicy, cells: Iterable[Cell]) -> int:
     return max(policy.follow_ups - sum(map(_counts_against_limit, cells)), 0)
 
 
-def schedule(ledger: Ledger, requests: Iterable[Request], taken: Collection[str], most: int) -> list[Cell]:
+def cells_for_requests(ledger: Ledger, requests: Iterable[Request], taken: Collection[str], most: int) -> list[Cell]:
     """Returns the cells, with at most `most` that explain findings. Tests that want the same cell share it."""
     by_cell: dict[object, list[Request]] = defaultdict(list)
     crashers = {test for column in ledger.columns for test, row in column.rows.items() if test and row.failure}
@@ -137,8 +138,8 @@ def schedule(ledger: Ledger, requests: Iterable[Request], taken: Collection[str]
         cell = request.cell
         # A test that takes its runner down shares a cell with no other's request.
         apart = request.tests if cell.purpose != "rest" and not crashers.isdisjoint(request.tests) else ()
-        selection = bool(cell.tests), cell.whole, cell.purpose == "rest", apart
-        by_cell[conditions(cell), request.turn, _counts_against_limit(cell), selection].append(request)
+        sort_of_cell = bool(cell.tests), cell.whole, cell.purpose == "rest", apart
+        by_cell[conditions(cell), request.turn, _counts_against_limit(cell), sort_of_cell].append(request)
     finishing = [shared for shared in by_cell.values() if not _counts_against_limit(shared[0].cell)]
     explaining = [shared for shared in by_cell.values() if _counts_against_limit(shared[0].cell)]
     pressing = [shared for shared in explaining if not all(request.looks_flaky for request in shared)]

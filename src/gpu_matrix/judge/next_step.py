@@ -10,7 +10,7 @@ from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.records import End, Forget
 from gpu_matrix.journal.results import Result
-from gpu_matrix.judge.follow_ups import follow_ups_left, schedule
+from gpu_matrix.judge.follow_ups import cells_for_requests, follow_ups_left
 from gpu_matrix.judge.ledger.model import COMMAND, Column
 from gpu_matrix.judge.selection import Choice, select_tests
 from gpu_matrix.judge.suite_verdict import SuiteVerdict
@@ -38,7 +38,7 @@ def _hung_tests(control: Column) -> list[str]:
     return list(dict.fromkeys(row.test for row in rows if row.test and row.failure == "timed-out"))
 
 
-class _Suite:
+class _SuiteSteps:
     """The next steps of one suite."""
 
     def __init__(self, run: Run, verdict: SuiteVerdict, *, may_stray: bool) -> None:
@@ -60,7 +60,7 @@ class _Suite:
             steps: list[Step] = [refusal for cell_id, refusal in refusals.items() if cell_id in self._run.cells]
             if cells := [cell for cell in stage if cell.id not in refusals]:
                 chosen = list(self._with_their_tests(cells))
-                # A cell that may expose a new fault comes before those that only such a fault would need.
+                # Cells that only explain a known fault run last, since the others may show more faults to explain.
                 steps += [each for each in chosen if isinstance(each, Cell) and not each.imports_only] or chosen
             if steps:
                 return steps
@@ -72,11 +72,13 @@ class _Suite:
         if controls := [cell for cell in waiting if cell.control]:
             yield [*controls, *hardest] if side_by_side else controls
         yield [cell for cell in waiting if cell.follow_up]  # which were begun by a run that is now resumed
-        if self._run.header.chosen_cells:
+        records = (self._run.finished.get(cell.id) for cell in self._verdict.cells)
+        cannot_start = any(isinstance(record, Result) and record.status == "not-exercised" for record in records)
+        if self._run.header.chosen_cells or cannot_start:
             yield waiting
             return
         most = follow_ups_left(self._ledger.policy, self._verdict.cells)
-        follow_ups = schedule(self._ledger, self._verdict.requests, self._run.cells, most)
+        follow_ups = cells_for_requests(self._ledger, self._verdict.requests, self._run.cells, most)
         yield [cell for cell in follow_ups if cell.purpose == "rest"]
         yield hardest if self._ledger.tests else []  # which tells what the others must run
         yield [*waiting, *self._cells_for_marked_tests()]
@@ -141,7 +143,7 @@ def next_steps(run: Run, side_by_side: Set[str] = frozenset(), may_stray: Set[st
     verdict = judge(run)
     steps: list[Step] = []
     for name, suite in verdict.suites.items():
-        steps += _Suite(run, suite, may_stray=name in may_stray).steps(side_by_side=name in side_by_side)
+        steps += _SuiteSteps(run, suite, may_stray=name in may_stray).steps(side_by_side=name in side_by_side)
     if steps:
         return steps
     if run.outdated and all(finding.accepted for finding in verdict.findings):

@@ -37,7 +37,7 @@ def _are_steady(rows: Iterable[Row]) -> bool:
     """Returns whether a test has had one outcome wherever the mask and the other tests were the same."""
     outcomes: dict[object, set[str | None]] = defaultdict(set)
     for row in rows:
-        outcomes[row.column.conditions, row.column.selection].add(row.outcome)
+        outcomes[row.column.conditions, row.column.company].add(row.outcome)
     return all(len(each) == 1 for each in outcomes.values())
 
 
@@ -45,7 +45,7 @@ def _are_orderly(ledger: Ledger, rows: list[Row]) -> bool:
     """Returns whether, in the same company, a test's outcomes are all the same or track a feature of the mask."""
     outcomes: dict[object, dict[Column, str]] = defaultdict(dict)
     for row in rows:
-        outcomes[row.column.selection][row.column] = str(row.outcome)
+        outcomes[row.column.company][row.column] = str(row.outcome)
     all_series = map(Series, outcomes.values())
     return all(not each.odd or not each.usual or follows_a_feature(ledger.host, each) for each in all_series)
 
@@ -64,9 +64,9 @@ def _contradicted(ledger: Ledger, troubles: dict[Row, set[str]], width: Width) -
 
 
 def _set_aside_what_the_parts_spoiled(rows: list[Row]) -> None:
-    """A part may leave files that a later test would have removed.
+    """Files that a partial cell leaves behind can fail all later ones, and the first whole rerun too.
 
-    The test then passes in only the first part, and fails in the first whole run after them too. A second can tell.
+    If a test has passed in just one partial cell, ignore that rerun, and let a second one decide.
     """
     passes_in_parts = sum(row.column.width < Width.WHOLE and not row.failed for row in rows)
     first_whole = next((row for row in rows if row.column.cell.purpose == "whole"), None)
@@ -127,7 +127,7 @@ def doubt_partial_runs(ledger: Ledger, *, may_repeat: bool) -> list[Request]:
             continue  # it is flaky
         troubles = _troubles(rows, wrong_lines)
         contradicted = None
-        for width in (Width.PART, Width.NAMED_TESTS):
+        for width in (Width.PART, Width.SOME_FILES, Width.NAMED_TESTS):
             if contradicted := _contradicted(ledger, troubles, width):
                 _set_aside(ledger, test, width)
                 break

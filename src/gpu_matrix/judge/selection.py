@@ -8,16 +8,8 @@ from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Ledger, Row
 from gpu_matrix.plan.cell import Cell
 
-Need: TypeAlias = Literal[
-    "every-mask",  # it reads or changes the mask, reads one GPU's state, uses a transport, or differs between cells
-    "goes-wrong",  # it gets every mask too, though only to explain what is known
-    "renders",
-    "counts",  # it counts or surveys the GPUs. These two get the masks that are not `needless_for` them
-    "skips",  # it gets masks of other sizes
-    "computes",  # it gets a mask only for a special reason
-    "nothing",
-]
-"""What a test calls for, by what it has done so far. It has the first that fits."""
+Need: TypeAlias = Literal["every-mask", "goes-wrong", "renders", "counts", "skips", "computes", "nothing"]
+"""Why a test may get further cells. It has the first reason that fits, as the table in docs/suites.md has them."""
 _NEEDS: tuple[Need, ...] = get_args(Need)
 _USUAL_SPELLINGS = ("index", "uuid", "uuid-prefix")
 
@@ -91,7 +83,7 @@ def _hardest_in_numbers(ledger: Ledger, cells: Sequence[Cell]) -> list[Cell]:
 
 def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequence[Cell]) -> dict[str, Choice]:
     """Takes the planned cells of one family, and returns the choice for each by its id."""
-    needs = {test: _need_of(ledger, test, control, hardest) for test in ledger.all_that_is_checked}
+    needs = {test: _need_of(ledger, test, control, hardest) for test in ledger.everything_to_check}
 
     def those_with(*wanted: Need) -> set[str]:
         return {test for test, need in needs.items() if need in wanted}
@@ -117,7 +109,8 @@ def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequen
 
     # Code that uses a mask's numbers may fall back on device 0 when it meets the UUIDs of the hardest mask.
     if sharers := ledger.touched.get(SHARED_MASK):
-        for cell in _hardest_in_numbers(ledger, cells):
+        numbered = _hardest_in_numbers(ledger, cells)
+        for cell in numbered if COMMAND in sharers else numbered[:1]:
             chosen[cell.id] |= set(needs) if COMMAND in sharers else on_a_gpu
 
     # Only where the ordinal is above 0 can code that ignores it be told from code that obeys it.

@@ -39,7 +39,7 @@ def judge_suite(run: Run, policy: SuitePolicy, cells: Sequence[Cell]) -> SuiteVe
 
     # Causes: which code made the wrong uses, and which failures does that explain?
     causes = find_causes(ledger, uses, known)
-    unexplained = [*outcome_series(ledger, causes, known), *fact_series(ledger)]
+    unexplained = [*outcome_series(ledger, causes, known), *fact_series(ledger)]  # which gives causes their victims
     for cause in causes:
         verdict.findings.append(finding_of_cause(ledger, cause))
         if cause.kind != policy.expect:

@@ -30,7 +30,7 @@ class Verdict:
     problems: list[str] = field(default_factory=list)
     """Reasons for exit code 3 that concern no one test."""
     notes: Notes = field(default_factory=dict)
-    whole_suites: set[str] = field(default_factory=set)
+    fully_checked_suites: set[str] = field(default_factory=set)
     """The suites, as their user wrote them, that ran fully, so that a missing finding is really gone."""
 
 
@@ -64,14 +64,14 @@ def _can_expose(kind: Kind, ledger: Ledger) -> bool:
     return shown_by == "any-cell" or None in ledger.host.devices("egl")
 
 
-def _add_what_did_not_appear(name: str, parts: Sequence[SuiteVerdict], verdict: Verdict) -> None:
-    ledger = parts[0].ledger
+def _add_what_did_not_appear(name: str, sessions: Sequence[SuiteVerdict], verdict: Verdict) -> None:
+    ledger = sessions[0].ledger
     for entry in ledger.policy.known:
-        if not any(entry in part.known.matched for part in parts):
+        if not any(entry in session.known.matched for session in sessions):
             keys = ", ".join(f"{key}: {value}" for key, value in entry.model_dump(exclude_none=True).items())
             verdict.notes[f"{name}: a known entry no longer matches any finding here ({keys})"] = "warning"
     expect = ledger.policy.expect
-    if not expect or any(finding.expected for part in parts for finding in part.findings):
+    if not expect or any(finding.expected for session in sessions for finding in session.findings):
         return
     if _can_expose(expect, ledger):
         verdict.problems.append(f"{name}: the expected finding {expect} did not appear, so a pass would prove nothing")
@@ -79,34 +79,40 @@ def _add_what_did_not_appear(name: str, parts: Sequence[SuiteVerdict], verdict: 
         verdict.notes[f"{name}: this host cannot expose the expected finding {expect}"] = "warning"
 
 
-def _add_suite(run: Run, name: str, parts: Sequence[SuiteVerdict], verdict: Verdict) -> None:
-    """Adds a suite as its user wrote it, which has a part for each nox session or tox environment."""
+def _add_suite(run: Run, name: str, sessions: Sequence[SuiteVerdict], verdict: Verdict) -> None:
+    """Adds a suite as its user wrote it, with a verdict for each of its nox sessions or tox environments."""
     unchecked: dict[str, Unchecked] = {}
-    for part in parts:
-        policy = part.ledger.policy
-        verdict.notes |= {f"{policy.name}: {note}": weight for note, weight in part.notes.items()}
-        for entry in part.unchecked.values():
+    for session in sessions:
+        policy = session.ledger.policy
+        verdict.notes |= {f"{policy.name}: {note}": weight for note, weight in session.notes.items()}
+        for entry in session.unchecked.values():
             add_unchecked(unchecked, replace(entry, suite=name, cells=list(entry.cells)))
-        if not part.cells:
+        if not session.cells:
             verdict.problems.append(f"{policy.name}: the plan has no cells, so nothing was tested")
-        for finding in part.findings:
+        for finding in session.findings:
             finding.suite = name
             finding.expected = finding.kind == policy.expect
             finding.reproduce = _reproduce(run.header, finding)
             finding.shorter_commands = [_reproduce(run.header, finding, most_tests) for most_tests in (1, 0)]
-    if parts[0].ledger.policy.session:
-        ran = [part for part in parts if part.findings or (part.ledger.columns and not part.unchecked)]
-        verdict.findings += join_sessions({str(part.ledger.policy.session): part.findings for part in ran})
+    if sessions[0].ledger.policy.session:
+        ran = [
+            session for session in sessions if session.findings or (session.ledger.columns and not session.unchecked)
+        ]
+        verdict.findings += join_sessions({str(session.ledger.policy.session): session.findings for session in ran})
     else:
-        verdict.findings += parts[0].findings
+        verdict.findings += sessions[0].findings
     verdict.unchecked += unchecked.values()
 
-    has_run_every_cell = all(cell.id in run.finished for part in parts for cell in part.cells if not cell.follow_up)
+    has_run_every_cell = all(
+        cell.id in run.finished for session in sessions for cell in session.cells if not cell.follow_up
+    )
     is_narrowed = run.header.chosen_cells or run.header.chosen_tests
-    is_checked = all(part.ledger.columns for part in parts) and all(each.known_reason for each in unchecked.values())
+    is_checked = all(session.ledger.columns for session in sessions) and all(
+        each.known_reason for each in unchecked.values()
+    )
     if has_run_every_cell and is_checked and not is_narrowed:
-        verdict.whole_suites.add(name)
-        _add_what_did_not_appear(name, parts, verdict)
+        verdict.fully_checked_suites.add(name)
+        _add_what_did_not_appear(name, sessions, verdict)
 
 
 def _remarks(header: Header, columns: Sequence[Column]) -> Iterator[str]:
@@ -146,10 +152,10 @@ def judge(run: Run) -> Verdict:
         cells[cell.suite].append(cell)
     verdict = Verdict({policy.name: judge_suite(run, policy, cells[policy.name]) for policy in run.header.suites})
     verdict.notes |= dict.fromkeys(run.header.host.notes, "warning")
-    parts: dict[str, list[SuiteVerdict]] = defaultdict(list)
+    sessions: dict[str, list[SuiteVerdict]] = defaultdict(list)
     for policy in run.header.suites:
-        parts[policy.written_name].append(verdict.suites[policy.name])
-    for name, its_parts in parts.items():
-        _add_suite(run, name, its_parts, verdict)
+        sessions[policy.written_name].append(verdict.suites[policy.name])
+    for name, its_sessions in sessions.items():
+        _add_suite(run, name, its_sessions, verdict)
     _add_what_concerns_the_whole_run(run, verdict)
     return verdict

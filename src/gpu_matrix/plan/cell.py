@@ -68,7 +68,7 @@ class Cell:
     needless_for: tuple[Habit, ...] = ()
     """In tests with these habits, the plan's other masks expose every fault that this one does."""
     imports_only: tuple[str, ...] = ()
-    """If it has only tests that are known to go wrong, those tests. Other files need not be imported."""
+    """If it has only tests that are known to go wrong, those tests. To save time, it imports no other test file."""
     isolated: bool = False
     """Every list holds only its GPUs, renumbered, and its mask is in those numbers."""
 

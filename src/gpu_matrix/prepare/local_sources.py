@@ -15,7 +15,6 @@ from urllib.parse import unquote, urlsplit
 from gpu_matrix.config.loading import Config
 from gpu_matrix.config.matrix import Suite
 from gpu_matrix.journal.folder import names_written
-from gpu_matrix.journal.records import Checkout
 from gpu_matrix.journal.store import FILE_NAME
 
 _NEVER_SOURCE = ("__pycache__", "node_modules")
@@ -62,7 +61,8 @@ def _files_under(project: Path) -> Iterator[Path]:
         if here.name == "slurm":
             ours.add(here / "submitit")
         folders[:] = sorted(name for name in folders if _may_hold_source(name, files))
-        yield from (here / name for name in sorted(files) if not name.startswith(".") and here / name not in ours)
+        unhidden = (here / name for name in sorted(files) if not name.startswith(".") or name.startswith(".env"))
+        yield from (file for file in unhidden if file not in ours)
 
 
 def _add_with_inclusions(file: Path, found: set[Path]) -> None:
@@ -185,14 +185,10 @@ def project_fingerprint(config: Config, environments: Iterable[Path] = ()) -> st
     return _digest_of(files, config.folder, _state_of, *itertools.chain(*map(_installed_code, environments)))
 
 
-def checkout_fingerprint(config: Config) -> Checkout | None:
-    """Returns what is the same for every checkout of the same code, whatever has been built or run in it."""
-    if not _own_suites(config):
+def checkout_fingerprint(config: Config) -> str | None:
+    """Returns what is the same for every checkout of the same code. Only git can tell code from what a run wrote."""
+    tracked = _tracked_by_git(config.folder) if _own_suites(config) else {}
+    if not any(os.pardir not in file.relative_to(config.folder).parts for file in tracked):
         return None
-    tracked = _tracked_by_git(config.folder)
-    is_tracked = any(os.pardir not in file.relative_to(config.folder).parts for file in tracked)
-    files = tracked if is_tracked else (file for file in _code_at(config.folder) if "CMakeFiles" not in file.parts)
-    sources = [file for file in files if _SOURCE.search(file.name)]
-    if is_tracked:
-        return "git", _digest_of(sources, config.folder, Path.read_bytes, *tracked.values())
-    return "files", _digest_of(sources, config.folder, Path.read_bytes)
+    sources = [file for file in tracked if _SOURCE.search(file.name)]
+    return _digest_of(sources, config.folder, Path.read_bytes, *tracked.values())

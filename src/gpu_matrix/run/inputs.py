@@ -34,8 +34,13 @@ def _being_written() -> set[str]:
     return files
 
 
+def _version(status: os.stat_result | None) -> tuple[int, int] | None:
+    """An empty file is a marker or a lock, and holds no more data than a missing one."""
+    return (status.st_size, status.st_mtime_ns) if status and status.st_size else None
+
+
 class Inputs:
-    """Keeps a record of them in the cache. Its time of change is the last moment at which a cell may have run."""
+    """Keeps a record of them in the cache. While cells run, that file's time is kept a little in the future."""
 
     def __init__(self, out: Path, config: Config) -> None:
         self._record = kept_state.folder_for(out) / ".inputs"
@@ -47,11 +52,11 @@ class Inputs:
         """By environment."""
 
     def _data(self) -> dict[str, os.stat_result | None]:
-        """Returns None for a file that is empty, or that has been written since this run started."""
+        """Returns None for a file that has been written since this run started, or is being written."""
         logs = _being_written()
         files = {}
         for file, status in data_files(self._config):
-            is_data = status.st_size and status.st_ctime_ns < self._started_ns and os.path.realpath(file) not in logs
+            is_data = status.st_ctime_ns < self._started_ns and os.path.realpath(file) not in logs
             files[str(file)] = status if is_data else None
         return files
 
@@ -65,12 +70,11 @@ class Inputs:
             if packages_fingerprint(Path(environment), self._config.folder) != fingerprint:
                 return f"a package in {environment}"
         for name, before in files.items():
-            now = os.stat(name) if before and os.path.exists(name) else None
-            if before and (not now or (now.st_size, now.st_mtime_ns) != (before.st_size, before.st_mtime_ns)):
+            if before and _version(before) != _version(os.stat(name) if os.path.exists(name) else None):
                 return name
         last_cell_ended = self._record.stat().st_mtime_ns
         for name, status in self._data().items():
-            if status and name not in files and status.st_ctime_ns >= last_cell_ended:
+            if status and _version(status) and name not in files and status.st_ctime_ns >= last_cell_ended:
                 return name
         self._packages = packages
         return None

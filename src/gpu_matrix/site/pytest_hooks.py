@@ -15,8 +15,8 @@ from .pytest_recorder import Recorder, record_failure_to_start
 from .pytest_reports import Reports, use_own_folders
 from .pytest_scopes import Scopes
 from .pytest_selector import Selector
+from .run_numbers import RunNumbers, this_session
 from .running import running
-from .session_ids import SessionIds, this_session
 
 PUBLIC_PLUGIN = "gpu_matrix"
 """The name of the entry point that gives `gl_context` and the `gpus` mark."""
@@ -27,7 +27,7 @@ _SESSION = "gpu_matrix_session"
 class _WorkerNumbering:
     """Tells xdist's workers that they are the suite's, and not those of a pytest that a test started."""
 
-    def __init__(self, ids: SessionIds) -> None:
+    def __init__(self, ids: RunNumbers) -> None:
         self._ids = ids
         self._started = 0
 
@@ -73,11 +73,11 @@ def pytest_configure(config: Any) -> None:
     plugins: list[object] = []
     if hasattr(config, "workerinput"):
         if _WORKER_NUMBER in config.workerinput:
-            ids = SessionIds(config.workerinput[_SESSION])
+            ids = RunNumbers(config.workerinput[_SESSION])
             plugins = [Scopes(ids), Selector(ids, announces=config.workerinput[_WORKER_NUMBER] == 0)]
     elif running.claim_session():
         config.add_cleanup(running.release_session)
-        ids = SessionIds(this_session(config.invocation_params.args, reruns_failures=config.getoption("lf", False)))
+        ids = RunNumbers(this_session(config.invocation_params.args, reruns_failures=config.getoption("lf", False)))
         plugins = [Scopes(ids), Selector(ids, announces=True), Recorder(ids), Reports(), _WorkerNumbering(ids)]
     for plugin in plugins:
         config.pluginmanager.register(plugin)

@@ -13,7 +13,7 @@ from _pytest.config import ConftestImportFailure  # which has no public name
 
 from .events import LONGEST_MESSAGE, MOST_FRAMES_OF_A_FAILURE, naming_python, record, record_session
 from .pytest_scopes import FIXTURES_ATTRIBUTE, GAVE_UP_ATTRIBUTE
-from .session_ids import SessionIds
+from .run_numbers import RunNumbers
 
 
 def _reason(report: Any) -> str:
@@ -69,7 +69,7 @@ def record_failure_to_start(callers_error: BaseException | None) -> None:
 class Recorder:
     """A plugin that turns pytest's reports into events."""
 
-    def __init__(self, ids: SessionIds) -> None:
+    def __init__(self, ids: RunNumbers) -> None:
         self._ids = ids
         self._seconds: dict[str, float] = {}
 
@@ -103,5 +103,3 @@ class Recorder:
     def pytest_sessionfinish(self, session: Any) -> Generator[None, None, None]:
         yield  # other plugins may still change the code
         record("session-end", code=int(session.exitstatus))
-        if session.exitstatus == pytest.ExitCode.OK:
-            self._ids.note_pass()

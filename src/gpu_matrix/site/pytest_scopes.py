@@ -8,8 +8,8 @@ from typing import Any
 
 import pytest
 
+from .run_numbers import RunNumbers
 from .running import running
-from .session_ids import SessionIds
 
 FIXTURES_ATTRIBUTE = "gpu_matrix_fixtures"
 """Set on a teardown report, which xdist carries to its controller."""
@@ -20,7 +20,7 @@ GAVE_UP_ATTRIBUTE = "gpu_matrix_gave_up"
 class Scopes:
     """A plugin that keeps GPU_MATRIX_TEST and GPU_MATRIX_SCOPE true, and lists the shared fixtures of each test."""
 
-    def __init__(self, ids: SessionIds) -> None:
+    def __init__(self, ids: RunNumbers) -> None:
         self._ids = ids
         self._entered: list[str] = []
         self._alive: dict[str, set[str]] = defaultdict(set)

@@ -11,8 +11,8 @@ from _pytest.reports import CollectReport  # public only since pytest 7
 
 from .events import record, record_selected
 from .marks import gpus_needed
+from .run_numbers import RunNumbers
 from .selection import Selection
-from .session_ids import SessionIds
 
 NO_TESTS_COLLECTED = 5
 _SOME_LEFT_OUT = "gpu_matrix_left_out"
@@ -34,7 +34,7 @@ def _id_as_typed(node: Any) -> str:
 class Selector:
     """A plugin that applies the cell's selection. Every xdist worker must, but only one of them `announces` it."""
 
-    def __init__(self, ids: SessionIds, *, announces: bool) -> None:
+    def __init__(self, ids: RunNumbers, *, announces: bool) -> None:
         self._ids = ids
         self._announces = announces
         self._selection = Selection.of_this_cell()

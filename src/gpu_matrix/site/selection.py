@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from .variables import SELECTION
 
 RUN_NUMBER = re.compile(r" \(run \d+\)$")
-"""What session_ids.py adds to the id of a test that an earlier session also had."""
+"""What run_numbers.py adds to the id of a test that an earlier session also had."""
 _PART_END = re.compile(rf"::|/|\[|@|{RUN_NUMBER.pattern}|$")
 """Under `--dist loadgroup`, xdist ends an id with @GROUP."""
 

@@ -13,9 +13,9 @@ from time import monotonic
 from typing import Any
 
 from .events import LONGEST_MESSAGE, MOST_FRAMES_OF_A_FAILURE, naming_python, record, record_selected, record_session
+from .run_numbers import RunNumbers, this_session
 from .running import running
 from .selection import Selection
-from .session_ids import SessionIds, this_session
 
 _SHARED_STEP = re.compile(r"(setUp|tearDown)(?:Class|Module) \((.+)\)")
 """How unittest names a failure or a skip outside any test."""
@@ -29,7 +29,7 @@ def _cases(test: Any) -> Iterator[Any]:
         yield test
 
 
-def _prune(suite: Any, selection: Selection, ids: SessionIds) -> None:
+def _prune(suite: Any, selection: Selection, ids: RunNumbers) -> None:
     """Removes the tests that are not wanted. Suites stay, since a project's own may do something."""
     members = getattr(suite, "_tests", [])
     for member in members:
@@ -42,11 +42,11 @@ def _describe(error: Any) -> str:
     return naming_python("".join(traceback.format_exception_only(kind, value)).strip())
 
 
-def _module_scope(test_class: type, ids: SessionIds) -> str:
+def _module_scope(test_class: type, ids: RunNumbers) -> str:
     return ids.of_fixture(f"fixture:{test_class.__module__}")
 
 
-def _class_scope(test_class: type, ids: SessionIds) -> str:
+def _class_scope(test_class: type, ids: RunNumbers) -> str:
     return ids.of_fixture(f"fixture:{test_class.__module__}.{test_class.__qualname__}")
 
 
@@ -66,7 +66,7 @@ def _in_scope(step: Callable[..., None], scope_of: Callable[[type], str], *, set
 
 
 @contextlib.contextmanager
-def _naming_shared_steps(ids: SessionIds) -> Iterator[None]:
+def _naming_shared_steps(ids: RunNumbers) -> Iterator[None]:
     """Makes a shared fixture of each class's and module's set-up and teardown. unittest has no public hook there."""
     steps = {
         "_handleModuleFixture": (_module_scope, True),
@@ -87,7 +87,7 @@ def _naming_shared_steps(ids: SessionIds) -> Iterator[None]:
 class _Listener:
     """Hears the calls that are made on a TestResult. The methods have its names."""
 
-    def __init__(self, cases: Iterator[Any], ids: SessionIds) -> None:
+    def __init__(self, cases: Iterator[Any], ids: RunNumbers) -> None:
         self._ids = ids
         self._fixtures = {
             ids.of_test(case.id()): [_module_scope(type(case), ids), _class_scope(type(case), ids)] for case in cases
@@ -162,7 +162,7 @@ def run_recorded(run: Callable[[Any, Any], Any], runner: Any, suite: Any) -> Any
     if not running.claim_session():
         return run(runner, suite)
     record_session("unittest", is_the_program=True)
-    ids = SessionIds(this_session(sys.argv))
+    ids = RunNumbers(this_session(sys.argv))
     ids.settle(case.id() for case in _cases(suite))
     found = sum(1 for _ in _cases(suite))
     selection = Selection.of_this_cell()
@@ -183,6 +183,4 @@ def run_recorded(run: Callable[[Any, Any], Any], runner: Any, suite: Any) -> Any
     if found and not tests:  # from Python 3.12, unittest would exit with 5 and stop the script that it is part of
         result.testsRun = found
     record("session-end", code=int(not result.wasSuccessful()))
-    if result.wasSuccessful():
-        ids.note_pass()
     return result

@@ -46,7 +46,7 @@ def _can_state(column: Column, fact: str, sources: set[str]) -> bool:
     for row in map(column.row, sources):
         has_stated = any(name == fact for name, _ in row.facts) and not row.failure
         was_silent = row.state == "absent" or (row.is_evidence and not row.failed and not row.gaps)
-        if row.state == "set-aside" or row.is_excused or not (has_stated or (was_silent and row.state != "left-out")):
+        if row.state == "set-aside" or row.is_in_doubt or not (has_stated or (was_silent and row.state != "left-out")):
             return False
     return COMMAND not in sources or column.rows[COMMAND].state != "absent" or fact in column.facts
 

@@ -129,7 +129,7 @@ def _troubled_tests(ledger: Ledger, causes: Sequence[Cause]) -> Iterator[tuple[S
             own[cause_of[use]].add(use.column)
         key = (
             (test == COMMAND, _can_reach_a_gpu(ledger, test), ledger.may_touch(test, "nvml")),
-            tuple((row.column, row.state, row.outcome, row.failure, row.is_excused) for row in rows),
+            tuple((row.column, row.state, row.outcome, row.failure, row.is_in_doubt) for row in rows),
             tuple((cause, frozenset(columns)) for cause, columns in own.items()),
         )
         groups.setdefault(key, ([], own))[0].append(test)

@@ -37,7 +37,7 @@ def read_result(column: Column, result: Result) -> None:
             last.state, last.outcome, last.failure, last.message = "ran", "failed", result.status, result.reason
     else:
         for row in failed:
-            row.is_excused = True
+            row.is_in_doubt = True
     if result.status in ("unsupported", "not-exercised"):
         command.gaps = (Gap(result.reason, result.status),)
 

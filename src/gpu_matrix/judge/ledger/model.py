@@ -30,8 +30,10 @@ class Width(IntEnum):
     """How much of the suite a cell ran."""
 
     NAMED_TESTS = 0
-    PART = 1
-    WHOLE = 2
+    SOME_FILES = 1
+    """It did not even import the files of the tests that it left out."""
+    PART = 2
+    WHOLE = 3
 
 
 @dataclass(slots=True, eq=False)
@@ -142,13 +144,13 @@ class Row:
     facts: tuple[tuple[str, str], ...] = ()
     gpus_needed: int | None = None
     """What its `gpus` mark says."""
-    is_excused: bool = False
+    is_in_doubt: bool = False
     """Its outcome may be the work of a gap, and so says nothing of the test."""
 
     @property
     def is_evidence(self) -> bool:
         """Its outcome says something of the test."""
-        return self.state == "ran" and not self.is_excused
+        return self.state == "ran" and not self.is_in_doubt
 
     @property
     def failed(self) -> bool:
@@ -197,6 +199,8 @@ class Column:
     """By test or scope, what it called or read at all: `mask`, `cuda`, `nvml`, `graphics`, and so on."""
     call_paths: dict[str, set[object]] = field(default_factory=dict)
     """By test, each way through its code that led to a use."""
+    ran_beside_a_worker: set[str] = field(default_factory=set)
+    """The tests that answer for an earlier test's process too, so that not all of their uses may be their own."""
     skipped_files: dict[str, str] = field(default_factory=dict)
     """Why each file or folder was skipped as it was imported."""
     uncollected_files: dict[str, str] = field(default_factory=dict)
@@ -250,9 +254,9 @@ class Column:
         return frozenset(self.cell.tests or self.cell.leave_out)
 
     @property
-    def selection(self) -> object:
-        """Equal for cells that give a test the same company."""
-        return self.width, self._named if self.width == Width.PART else None
+    def company(self) -> object:
+        """Equal for cells in which a test runs beside the same others. Reruns of a few named tests count as alike."""
+        return self.width, None if self.width in (Width.NAMED_TESTS, Width.WHOLE) else self._named
 
     @functools.cached_property
     def conditions(self) -> tuple[object, ...]:
@@ -366,8 +370,8 @@ class Ledger:
         return [*tests, *(path for path in paths if path not in collected)]
 
     @property
-    def all_that_is_checked(self) -> list[str]:
-        """Every test, every file that was only ever skipped, and the command."""
+    def everything_to_check(self) -> list[str]:
+        """Every test, every file that was only ever skipped, and the command. Each must be checked, or named."""
         return list(dict.fromkeys([*self.tests, *self.skipped_at_import, COMMAND]))
 
     @functools.cached_property

@@ -16,7 +16,7 @@ OUR_LIMIT = Gap(
     "it was stopped at gpu-matrix's own limit, and finished in no cell. If it only needs longer, set `timeout`",
     explains_failure=True,
 )
-_OF_THE_RUNNER = (events.TestPhaseEnded, events.TestFinished, events.TestNeeds)
+_SIGNS_OF_WORK = (events.Touch, events.CudaContext, events.GraphicsContext, events.NvmlCall)
 
 
 def test_of(event: events.ProcessEvent) -> str:
@@ -24,11 +24,15 @@ def test_of(event: events.ProcessEvent) -> str:
     return without_phase(event.test) if event.test else COMMAND
 
 
-def with_late_events_moved(observation: Observation) -> Observation:
-    """A worker keeps the name of the test that started it. Once that has ended, it works for the running one."""
+def with_late_events_shared(column: Column, observation: Observation) -> Observation:
+    """Gives the running test a copy of what is done in the name of a test that has ended.
+
+    A process keeps the name of the test that started it. It may be that test's background job, or a worker that now
+    serves another. Nothing tells which, so both answer for it.
+    """
     running: set[str] = set()
     ended: set[str] = set()
-    moved = []
+    shared: list[events.Event] = []
     for event in observation.evidence.events:
         test = test_of(event)
         if isinstance(event, events.TestStarted):
@@ -37,9 +41,11 @@ def with_late_events_moved(observation: Observation) -> Observation:
         elif isinstance(event, events.TestFinished):
             running.discard(test)
             ended.add(test)
-        is_late = test in ended and not event.scope and not isinstance(event, _OF_THE_RUNNER)
-        moved.append(replace(event, test=min(running)) if is_late and len(running) == 1 else event)
-    return replace(observation, evidence=replace(observation.evidence, events=tuple(moved)))
+        elif test in ended and len(running) == 1 and not event.scope and isinstance(event, _SIGNS_OF_WORK):
+            column.ran_beside_a_worker |= running
+            shared.append(replace(event, test=min(running)))
+        shared.append(event)
+    return replace(observation, evidence=replace(observation.evidence, events=tuple(shared)))
 
 
 def _row(column: Column, test: str) -> Row:

@@ -10,11 +10,11 @@ from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.ledger.format_1 import read_result
 from gpu_matrix.judge.ledger.gaps import read_gaps
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Ledger, Width
-from gpu_matrix.judge.ledger.outcomes import OUR_LIMIT, read_outcomes, with_late_events_moved
+from gpu_matrix.judge.ledger.outcomes import OUR_LIMIT, read_outcomes, with_late_events_shared
 from gpu_matrix.judge.ledger.uses import read_uses
 from gpu_matrix.plan.cell import Cell, SuitePolicy
 
-_NEEDS = {
+_GAP_IF_UNSEEN = {
     "graphics": Gap("the suite needs graphics, and no GL context or Vulkan device was seen"),
     "cuda": Gap("the suite needs cuda, and no CUDA context was seen"),
 }
@@ -26,13 +26,15 @@ def read_column(host: Host, cell: Cell, record: Observation | Result) -> Column:
     if isinstance(record, Result):
         read_result(column, record)
     else:
-        record = with_late_events_moved(record)
+        record = with_late_events_shared(column, record)
         read_outcomes(column, record)
         read_gaps(column, record, unplaced=read_uses(host, column, record))
         column.overlapped = record.overlapped
+        if not column.rows.keys() >= set(cell.imports_only):  # a test's cases may come from another file's import
+            column.was_cut_short = True
     for row in column.rows.values():
         if any(gap.explains_failure and (row.outcome != "passed" or gap.reach == "inherited") for gap in row.gaps):
-            row.is_excused = True
+            row.is_in_doubt = True
     return column
 
 
@@ -40,7 +42,9 @@ def _width(ledger: Ledger, column: Column) -> Width:
     cell = column.cell
     if (cell.whole and not cell.tests) or all(map(column.was_given, ledger.tests)):
         return Width.WHOLE
-    return Width.NAMED_TESTS if cell.tests else Width.PART
+    if cell.tests:
+        return Width.NAMED_TESTS
+    return Width.SOME_FILES if cell.imports_only else Width.PART
 
 
 def _give_uses_to_rows(ledger: Ledger) -> None:
@@ -63,9 +67,9 @@ def _give_uses_to_rows(ledger: Ledger) -> None:
             column.add_to_rows(use, [use.test] if is_repeated else use.tests)
 
 
-def _withdraw_excuses(ledger: Ledger) -> None:
+def _withdraw_doubts(ledger: Ledger) -> None:
     """A gap does not explain the failure of a test that passes in spite of it, nor a hang of one that can finish."""
-    for test in {row.test for column in ledger.columns for row in column.rows.values() if row.is_excused}:
+    for test in {row.test for column in ledger.columns for row in column.rows.values() if row.is_in_doubt}:
         rows = ledger.rows_of(test)
         passed = [row for row in rows if row.is_evidence and row.outcome == "passed"]
         if not passed:
@@ -73,12 +77,12 @@ def _withdraw_excuses(ledger: Ledger) -> None:
         harmless = {gap.reason for row in passed for gap in (*row.gaps, *row.column.rows[COMMAND].gaps)}
         for row in rows:
             row.gaps = tuple(gap for gap in row.gaps if gap != OUR_LIMIT)
-            if row.is_excused and all(gap.reason in harmless for gap in row.gaps if gap.explains_failure):
-                row.is_excused = False
+            if row.is_in_doubt and all(gap.reason in harmless for gap in row.gaps if gap.explains_failure):
+                row.is_in_doubt = False
                 row.gaps = tuple(gap for gap in row.gaps if gap.reach != "inherited")
 
 
-def _excuse_tests_that_need_a_stopper(ledger: Ledger) -> None:
+def _doubt_tests_that_need_a_stopper(ledger: Ledger) -> None:
     """A test that stops its cell is left out even of the whole suite. Another may fail only for the lack of it."""
     for column in ledger.columns:
         stoppers = [test for test in column.cell.leave_out if test] if column.width == Width.WHOLE else []
@@ -90,7 +94,7 @@ def _excuse_tests_that_need_a_stopper(ledger: Ledger) -> None:
                 gap = Gap(f"it fails without {stoppers[0]}, which stops the run", explains_failure=True)
                 for row in filter(lambda row: row.failed, lacking):
                     row.gaps += (gap,)
-                    row.is_excused = True
+                    row.is_in_doubt = True
 
 
 def _why_no_test_ran(columns: list[Column]) -> str | None:
@@ -106,7 +110,7 @@ def _why_no_test_ran(columns: list[Column]) -> str | None:
     return f"{columns[0].runner} ran no tests"
 
 
-def _add_gaps_of_whole_cells(ledger: Ledger, family: list[Column]) -> None:
+def _add_gaps_of_commands(ledger: Ledger, family: list[Column]) -> None:
     """Takes planned cells that have GPUs, since with none it is right to do nothing."""
     for column in family:
         command = column.rows[COMMAND]
@@ -118,10 +122,10 @@ def _add_gaps_of_whole_cells(ledger: Ledger, family: list[Column]) -> None:
             column.rows[COMMAND].gaps += (Gap(reason),)
     for first in family:
         seen = {use.work for column in first.attempts for use in column.uses}
-        unmet = tuple(gap for work, gap in _NEEDS.items() if work in ledger.policy.needs and work not in seen)
+        unmet = tuple(gap for work, gap in _GAP_IF_UNSEEN.items() if work in ledger.policy.needs and work not in seen)
         # A part of the suite need not make a context.
         is_whole_plan = first.width == Width.WHOLE and not first.cell.follow_up
-        if is_whole_plan and not any(row.is_excused for row in first.rows.values()):
+        if is_whole_plan and not any(row.is_in_doubt for row in first.rows.values()):
             for column in first.attempts:
                 column.rows[COMMAND].gaps += unmet
 
@@ -132,8 +136,8 @@ def ledger_of(host: Host, policy: SuitePolicy, columns: list[Column]) -> Ledger:
     for column in columns:
         column.width = _width(ledger, column)
     _give_uses_to_rows(ledger)
-    _withdraw_excuses(ledger)
-    _excuse_tests_that_need_a_stopper(ledger)
+    _withdraw_doubts(ledger)
+    _doubt_tests_that_need_a_stopper(ledger)
     return ledger
 
 
@@ -154,5 +158,5 @@ def read_ledger(run: Run, policy: SuitePolicy, cells: Iterable[Cell]) -> Ledger:
         planned = [column for column in family if column.is_planned and column.cell.gpus]
         if run.header.only_tests:  # they may all be another suite's
             planned = [column for column in planned if len(column.rows) > 1]
-        _add_gaps_of_whole_cells(ledger, planned)
+        _add_gaps_of_commands(ledger, planned)
     return ledger

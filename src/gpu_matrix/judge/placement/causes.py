@@ -20,19 +20,19 @@ class RuleEvidence:
 
     possible: frozenset[tuple[Rule, Uuid | None]] | None = None
     """Those that nothing contradicts, with the GPU of a fixed index. None when there was nothing to go by."""
-    shown: frozenset[Rule] = frozenset()
+    supported: frozenset[Rule] = frozenset()
     """Those for which there is positive evidence."""
 
     @property
     def fitting(self) -> set[Rule]:
-        return {rule for rule, _ in self.possible or ()} & self.shown
+        return {rule for rule, _ in self.possible or ()} & self.supported
 
     def __and__(self, other: "RuleEvidence") -> "RuleEvidence":
         if self.possible is None:
             return other
         if other.possible is None or other == self:
             return self
-        return RuleEvidence(self.possible & other.possible, self.shown | other.shown)
+        return RuleEvidence(self.possible & other.possible, self.supported | other.supported)
 
     def agrees_with(self, other: "RuleEvidence") -> bool:
         """Returns whether one rule could explain both, or no rule explains either."""
@@ -50,16 +50,16 @@ def _rules_of(ledger: Ledger, use: Use) -> RuleEvidence:
     # A process that computes outside the cell's mask has another, which it made from the cell's.
     numbers = mask_numbers(cell.mask if use.api == "cuda" else use.mask)
     possible: set[tuple[Rule, Uuid | None]] = {("fixed-index", use.uuid)}
-    shown: set[Rule] = {"fixed-index"}
+    supported: set[Rule] = {"fixed-index"}
     if not numbers or not indices.isdisjoint(numbers):
         possible.add(("mask-number-as-index", None))
     if numbers and use.fault:
-        shown.add("mask-number-as-index")
+        supported.add("mask-number-as-index")
     if not indices.isdisjoint(use.computes_on or [0]):
         possible.add(("ordinal-as-index", None))
     if 0 not in indices:
-        shown.add("ordinal-as-index")
-    return RuleEvidence(frozenset(possible), frozenset(shown))
+        supported.add("ordinal-as-index")
+    return RuleEvidence(frozenset(possible), frozenset(supported))
 
 
 def _highest_kind(uses: Iterable[Use]) -> Kind:
@@ -76,7 +76,7 @@ class Cause:
     rules: RuleEvidence
     wrong: list[Use]
     """In any cell."""
-    shown: list[Use]
+    reported: list[Use]
     """Those of them that a report names: in planned cells, if there are any."""
     known_reason: str | None = None
     victims: list[str] = field(default_factory=list)
@@ -90,18 +90,18 @@ class Cause:
 
     @functools.cached_property
     def kind(self) -> Kind:
-        return _highest_kind(self.shown)
+        return _highest_kind(self.reported)
 
     @functools.cached_property
     def example(self) -> Use:
-        worst = [use for use in self.shown if use.fault == self.kind]
+        worst = [use for use in self.reported if use.fault == self.kind]
         column = simplest(dict.fromkeys(use.column for use in worst))
         return next(use for use in worst if use.column is column)
 
     @functools.cached_property
     def columns(self) -> list[Column]:
         """The cells that a report names, with the example's first."""
-        return list(dict.fromkeys(use.column for use in [self.example, *self.shown]))
+        return list(dict.fromkeys(use.column for use in [self.example, *self.reported]))
 
     @property
     def cells(self) -> list[str]:
@@ -115,12 +115,12 @@ class Cause:
     @functools.cached_property
     def worst_in(self) -> set[Column]:
         """The cells that a report names in which it showed as its highest kind."""
-        return {use.column for use in self.shown if use.fault == self.kind}
+        return {use.column for use in self.reported if use.fault == self.kind}
 
     @functools.cached_property
     def own_tests(self) -> list[str]:
         """The tests that made its uses, with the example's first."""
-        tests_by_owner = {use.owner: use.tests for use in [self.example, *self.shown]}
+        tests_by_owner = {use.owner: use.tests for use in [self.example, *self.reported]}
         return list(dict.fromkeys(test for tests in tests_by_owner.values() for test in tests))
 
     @property
@@ -131,7 +131,7 @@ class Cause:
     @functools.cached_property
     def is_outside_tests(self) -> bool:
         """One of its uses belongs to no test, as at import."""
-        return any(not use.tests for use in self.shown)
+        return any(not use.tests for use in self.reported)
 
     @property
     def rule(self) -> Rule | None:
@@ -142,11 +142,11 @@ class Cause:
         if self.category != other.category:
             return False
         if self.category == "cuda":  # a lost mask, a rewritten one and a child's have different fixes
-            return self.shown[0].mask_origin == other.shown[0].mask_origin
+            return self.reported[0].mask_origin == other.reported[0].mask_origin
         if self.category == "wrong-current-device":  # each line needs a guard of its own
-            return self.shown[0].line == other.shown[0].line
+            return self.reported[0].line == other.reported[0].line
         if self.category == "ordinal-ignored":
-            return self.shown[0].work == other.shown[0].work
+            return self.reported[0].work == other.reported[0].work
         if self.library and other.library and self.library != other.library:  # two libraries need two fixes
             return False
         return self.rules.agrees_with(other.rules)
@@ -166,14 +166,14 @@ def _of_each_line_and_test(ledger: Ledger, uses: Iterable[Use]) -> Iterator[Caus
     }
     for (category, line, _, _), there in sources.items():
         wrong = [use for use in there if use.fault]
-        shown = [use for use in wrong if use.column.is_planned]
+        reported = [use for use in wrong if use.column.is_planned]
         # In a follow-up, another test may be the first to reach a line that the plan has already shown to be wrong.
-        if not shown and (category, line) not in wrong_in_the_plan:
-            shown = [use for use in wrong if not use.column.cell.corrected]
-        if shown:
+        if not reported and (category, line) not in wrong_in_the_plan:
+            reported = [use for use in wrong if not use.column.cell.corrected]
+        if reported:
             evidence = (_rules_of(ledger, use) for use in there if category == use.api)
             rules = functools.reduce(operator.and_, evidence, RuleEvidence())
-            yield Cause(category, shown[0].library, rules, wrong, shown)
+            yield Cause(category, reported[0].library, rules, wrong, reported)
 
 
 def _merged(parts: Iterable[Cause]) -> dict[Cause, list[Cause]]:
@@ -187,7 +187,7 @@ def _merged(parts: Iterable[Cause]) -> dict[Cause, list[Cause]]:
         cause.library = cause.library or part.library
         cause.known_tests |= part.known_tests
         cause.wrong += part.wrong
-        cause.shown += part.shown
+        cause.reported += part.reported
         merged.setdefault(cause, []).append(part)
     return merged
 
@@ -203,12 +203,12 @@ def find_causes(ledger: Ledger, uses: Iterable[Use], known: KnownEntries) -> lis
     for cause, parts in _merged(_of_each_line_and_test(ledger, uses)).items():
         # The cases of one test have one fault, though it may reach a hidden GPU in only some of them.
         by_function: dict[str, list[Use]] = defaultdict(list)
-        for use in cause.shown:
+        for use in cause.reported:
             by_function[_function_behind(use)].append(use)
         kinds = {function: _highest_kind(its_uses) for function, its_uses in by_function.items()}
         rule = cause.rule
         for part in parts:
-            use = part.shown[0]
+            use = part.reported[0]
             reason_for = functools.partial(known.reason_for, kinds[_function_behind(use)], rule=rule, site=use.site)
             part.known_reason = reason_for(part.own_tests, program=use.program, seen_in=part.cells)
             if not part.known_reason and use.scope:

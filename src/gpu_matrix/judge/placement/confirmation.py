@@ -30,7 +30,7 @@ def can_be_confined(cause: Cause) -> bool:
 def _correction(cause: Cause, column: Column) -> list[Cell]:
     """Returns a cell with its selectors pinned, and with confinement where that cannot help or has not."""
     # A selector points every process at CUDA device 0, which is wrong for one that computes elsewhere.
-    has_ranks = any(use.column is column and is_of_a_rank(use) for use in cause.shown)
+    has_ranks = any(use.column is column and is_of_a_rank(use) for use in cause.reported)
     cell = column.origin.cell
     cells = []
     if cause.category == "egl" and cause.library not in WITHOUT_SELECTOR and not has_ranks:

@@ -35,7 +35,7 @@ _BY_WHAT_WAS_GIVEN = {
 
 def has_ranks(cause: Cause) -> bool:
     """Returns whether some of the cause's processes or tests compute on another ordinal than 0."""
-    return any(map(is_of_a_rank, cause.shown))
+    return any(map(is_of_a_rank, cause.reported))
 
 
 def _is_the_users_line(cause: Cause) -> bool:

@@ -40,10 +40,12 @@ def _readers_that_survey(processes: Mapping[Column, Sequence[Process]]) -> set[R
             if reader := _reader_of(use, process):
                 read[reader, column.conditions].add(use.uuid)
                 row = use.row
-                if row.failure or row.is_excused:
+                if row.failure or row.is_in_doubt:
                     may_have_stopped.add((reader, column.conditions))
-    whole = {key for key, gpus in read.items() if gpus >= everything[key[1]]}
-    return {reader for reader, _ in whole} - {reader for reader, _ in read.keys() - whole - may_have_stopped}
+    read_every_gpu = {key for key, gpus in read.items() if gpus >= everything[key[1]]}
+    return {reader for reader, _ in read_every_gpu} - {
+        reader for reader, _ in read.keys() - read_every_gpu - may_have_stopped
+    }
 
 
 def _is_harmless(use: Use) -> bool:
@@ -71,7 +73,7 @@ def _mark_cell(column: Column, processes: Sequence[Process], surveys: set[Reader
             continue
         elif use.uuid in process.contexts.values():
             continue  # reading the GPU that it wrongly computes on is the same fault
-        elif use.row.is_excused:
+        elif use.row.is_in_doubt:
             continue  # a gap of ours may have cut a survey short
         elif _is_harmless(use):
             use.excuse = "harmless"

@@ -69,7 +69,7 @@ def _about_an_index(cause: Cause, who: str) -> list[str]:
         sentences.append(f"That process had {assignment(MASK, use.mask)}.")
     if use.api == "nvml" and cause.rule == "mask-number-as-index" and cell.order == FASTEST_FIRST:
         sentences.append(f"{ORDERS_DIFFER}, so this shows only with mixed GPU models.")
-    elif use.api == "nvml" and all(is_same_for_one_model(each.call) for each in cause.shown):
+    elif use.api == "nvml" and all(is_same_for_one_model(each.call) for each in cause.reported):
         sentences.append("GPUs of one model give the same answer, so this shows only with mixed GPU models.")
     return sentences
 
@@ -187,7 +187,7 @@ def finding_of_cause(ledger: Ledger, cause: Cause) -> Finding:
     sentences += confirmation
     if any(test in ledger.needing_others for test in cause.own_tests):
         sentences.append("It behaves differently when it runs without the suite's other tests.")
-    if any(each.column.is_outside_allocation(each) for each in cause.shown):
+    if any(each.column.is_outside_allocation(each) for each in cause.reported):
         sentences.append("It reached a GPU outside your allocation, which may be someone else's.")
     return Finding(
         cause.kind,

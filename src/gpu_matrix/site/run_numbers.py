@@ -1,6 +1,6 @@
 """Tells apart tests that have one id in several sessions of a cell, as in two tox environments or two packages.
 
-The second is "ID (run 2)", so that neither hides the other's outcome. A retry, or another rank of one job, is no
+The second is "ID (run 2)", so that neither hides the other's outcome. A repeat, or another rank of one job, is no
 second test: whether it runs, and which comes first, differs from cell to cell.
 """
 
@@ -48,7 +48,7 @@ def _with_number(name: str, number: int) -> str:
     return name if number == 1 else f"{name} (run {number})"
 
 
-class SessionIds:
+class RunNumbers:
     """The ids of one session's tests. Each session of a cell leaves a file for those that follow."""
 
     def __init__(self, session: dict[str, Any]) -> None:
@@ -80,19 +80,14 @@ class SessionIds:
                     self._tell_other_cells()
         self._highest = max(self._numbers.values(), default=1)
 
-    def note_pass(self) -> None:
-        """Says that no later session is a retry of this one."""
-        with contextlib.suppress(OSError):
-            (self._folder / f"{self.session['key']}.passed").touch()
-
     def _goes_with(self, earlier: dict[str, Any]) -> bool:
-        """Returns whether this session started beside the earlier one, or retries it."""
+        """Returns whether this session started beside the earlier one, or repeats it."""
         if earlier["place"] != self.session["place"]:
             return False
-        if self.session["began"] < earlier["collected"]:
-            return True
-        is_a_repeat = self.session["reruns_failures"] or earlier["setting"] == self.session["setting"]
-        return is_a_repeat and not (self._folder / f"{earlier['key']}.passed").exists()
+        started_beside_it = self.session["began"] < earlier["collected"]
+        return bool(
+            started_beside_it or self.session["reruns_failures"] or earlier["setting"] == self.session["setting"]
+        )
 
     def _choose_numbers(self, tests: Iterable[str]) -> dict[str, int]:
         earlier = [_read(file) for file in sorted(self._folder.glob("*.json"))]
