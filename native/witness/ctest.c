@@ -22,6 +22,7 @@ static const char SELECT[] = "import os, sys, types\n"
                              "from _gpu_matrix.ctest_selector import main\n"
                              "main(sys.argv[1], sys.argv[2], sys.argv[3:])\n";
 
+static bool has_its_name;
 static bool is_followed;
 static int log_file = NO_LOG;
 
@@ -40,11 +41,14 @@ static void hand_over(int count, char **arguments, char **variables) {
 
 __attribute__((constructor)) static void notice_ctest(int count, char **arguments, char **variables) {
     static const char *const names[] = {"ctest", "ctest3", NULL};
-    if (!count || !equals_any(file_name(arguments[0]), names)) return;
+    has_its_name = count && equals_any(file_name(arguments[0]), names);
+    if (!has_its_name) return;
     const char *receipt = variable_in(variables, RECEIPT_VARIABLE);
     if (receipt && (long)parse_number(receipt) == process_id()) is_followed = !is_suites_runner(variables);
     else if (is_suites_runner(variables) && !is_under_valgrind()) hand_over(count, arguments, variables);
 }
+
+bool is_ctest(void) { return has_its_name; }
 
 bool is_suites_ctest(void) { return is_followed; }
 

@@ -2,6 +2,8 @@
 #pragma once
 #include "audit/intercept.h"
 
+bool is_ctest(void);
+
 /* Returns whether this process is a CTest that runs the suite's tests. */
 bool is_suites_ctest(void);
 

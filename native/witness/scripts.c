@@ -21,7 +21,7 @@ __attribute__((constructor)) static void read_command(int count, char **argument
 }
 
 /* CTest's files hold each test's command, and what they read themselves goes through getenv. */
-bool may_open_a_script(void) { return is_watched && !process_variable(TEST_VARIABLE) && !is_suites_ctest(); }
+bool may_open_a_script(void) { return is_watched && !process_variable(TEST_VARIABLE) && !is_ctest(); }
 
 void watch_scripts(void) {
     is_watched = true;

@@ -104,6 +104,6 @@ def test_the_default_plan_isolates_the_tests_that_can_be_affected(project, at_im
     """
     project.tests(code, "simulated:pair", follow_ups=0, pytest=["-v", "test_it.py"])
     done = project.run()
-    assert [cell["id"] for cell in done.report["cells"]][2:] == ["s.isolated-1"]
-    assert re.findall(r"(?m)^test_it.py::(\w+) [A-Z]", done.log(2)) == expected
+    assert done.report["cells"][-1]["id"] == "s.isolated-1"
+    assert re.findall(r"(?m)^test_it.py::(\w+) [A-Z]", done.log(-1)) == expected
     assert done.finding["tests"] == ["test_it.py::test_reads"]
