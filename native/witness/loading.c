@@ -4,7 +4,6 @@
 #include "audit/program.h"
 #include "events/event.h"
 #include "events/process.h"
-#include "python.h"
 #include "scripts.h"
 #include "text.h"
 #include "touch.h"
@@ -22,6 +21,7 @@ static const struct {
 };
 
 static bool reads_whole_environment;
+static bool has_python; /* even one whose stack we cannot read */
 
 static bool is_environ(const char *name) { return equal(name, "environ") || equal(name, "__environ"); }
 
@@ -33,6 +33,7 @@ static bool uses_environ(Library library) {
 
 void note_library(Library library) {
     if (is_learning() && uses_environ(library)) reads_whole_environment = true;
+    if (is_learning() && definition_in(library, "Py_Initialize")) has_python = true;
     /* NCCL comes with every import of PyTorch, and does nothing until it is called. */
     if (is_transport(library) && !is_nccl(library)) note_touch(TOUCH_TRANSPORT);
     for (size_t n = 0; n < COUNT(unchecked_libraries); n++) {
@@ -52,7 +53,7 @@ static bool is_our_smi(void) {
 /* A shell, Perl or make copies its environment as it starts, and no later read of the mask can be seen. Python's can,
  * by our own code inside it. */
 void note_program(void) {
-    if (!reads_whole_environment || is_python() || is_our_smi()) return;
+    if (!reads_whole_environment || has_python || is_our_smi()) return;
     note_touch(TOUCH_MASK);
     watch_scripts();
 }

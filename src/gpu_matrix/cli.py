@@ -1,6 +1,7 @@
 """The command line. Each command's work is in commands/, and is imported only when it is asked for."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -291,6 +292,7 @@ def main(words: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # a large ledger has many objects and little garbage
     try:
         return _dispatch(sys.argv[1:] if words is None else words)
     except (GpuMatrixError, Cancelled) as error:

@@ -173,7 +173,7 @@ class _UnderMasks:
 
     def _check_work(self, test: str, unmasked: list[Row], checked: list[Row]) -> None:
         """A test may do its work only once, as when the control leaves a file that later cells find."""
-        if any(row.outcome != "passed" for row in checked):
+        if not unmasked or any(row.outcome != "passed" for row in checked):
             return
         unmasked = [row for row in unmasked if test not in row.column.ran_beside_a_worker]
         for work, did in _DID.items():

@@ -24,6 +24,7 @@ def without_phase(test: str) -> str:
     return sys.intern(test)
 
 
+@functools.cache
 def function_of(test: str) -> str:
     """Returns an id without its parameters."""
     if case := _GOOGLETEST_CASE.fullmatch(test):

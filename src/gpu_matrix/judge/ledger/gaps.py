@@ -124,8 +124,8 @@ def _gaps_in_events(column: Column, observation: Observation) -> dict[int, Gap]:
     seen = observation.evidence.events
     launchers = {pid for event in seen if isinstance(event, events.TestRunStart) for pid in event.launchers}
     harmless = _mapping_memory(seen)
-    gaps = {position: _gap_in(column, event, observation, launchers) for position, event in enumerate(seen)}
-    return {position: gap for position, gap in gaps.items() if gap and position not in harmless}
+    gaps = ((position, _gap_in(column, event, observation, launchers)) for position, event in enumerate(seen))
+    return {position: gap for position, gap in gaps if gap and position not in harmless}
 
 
 def _give_to_rows(column: Column, seen: Sequence[events.Event], gaps: dict[int, Gap]) -> None:

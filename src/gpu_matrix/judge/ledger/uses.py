@@ -14,6 +14,8 @@ from gpu_matrix.others.renderers import renderer_in
 from gpu_matrix.vocabulary.apis import APIS
 from gpu_matrix.vocabulary.terms import Api, Uuid
 
+_OF_CUDA = (events.CudaContext, events.CudaWork, events.DeviceMismatch)
+
 
 def _vulkan_surveys(seen: Sequence[events.Event]) -> set[int]:
     """Returns the positions of devices that were made on several GPUs in turn, and then had nothing allocated."""
@@ -58,7 +60,7 @@ class _Reader:
         use.test, use.scope = test_of(event), event.scope or None
         use.site, use.library_site = source.site, source.package_site
         use.function, use.is_native = source.function, source.is_native
-        if isinstance(event, events.CudaWork | events.DeviceMismatch):
+        if isinstance(event, (events.CudaWork, events.DeviceMismatch)):
             use.ordinal, use.event = event.ordinal, event
             self._column.calls.append(use)
             return
@@ -151,7 +153,7 @@ def read_uses(host: Host, column: Column, observation: Observation) -> dict[int,
     unplaced = {}
     writes = []
     for position, event in enumerate(seen):
-        if isinstance(event, events.CudaContext | events.CudaWork | events.DeviceMismatch):
+        if isinstance(event, _OF_CUDA):
             reader.add(event, "cuda", event.uuid)
         elif isinstance(event, events.NvmlCall):
             reader.add(event, "nvml", event.uuid)

@@ -149,13 +149,13 @@ class Cause:
             return self.reported[0].work == other.reported[0].work
         if self.library and other.library and self.library != other.library:  # two libraries need two fixes
             return False
-        return self.rules.agrees_with(other.rules)
+        return self.rules == other.rules or self.rules.agrees_with(other.rules)
 
 
 def _of_each_line_and_test(ledger: Ledger, uses: Iterable[Use]) -> Iterator[Cause]:
     sources: dict[tuple[str, str, str | None, str], list[Use]] = defaultdict(list)
     for use in uses:
-        if use.is_set_aside:
+        if ledger.needing_others and use.is_set_aside:
             continue
         if use.api == "cuda" and not use.fault and not use.has_another_mask:
             continue  # a parent's own context often comes from the same line as its child's
@@ -164,6 +164,12 @@ def _of_each_line_and_test(ledger: Ledger, uses: Iterable[Use]) -> Iterator[Caus
     wrong_in_the_plan = {
         source[:2] for source, there in sources.items() if any(use.fault and use.column.is_planned for use in there)
     }
+    known_rules: dict[object, RuleEvidence] = {}
+
+    def rules_of(use: Use) -> RuleEvidence:
+        key = use.column, use.api, use.uuid, use.mask, use.fault, *use.computes_on  # thousands of tests may share it
+        return known_rules.get(key) or known_rules.setdefault(key, _rules_of(ledger, use))
+
     for (category, line, _, _), there in sources.items():
         wrong = [use for use in there if use.fault]
         reported = [use for use in wrong if use.column.is_planned]
@@ -171,7 +177,7 @@ def _of_each_line_and_test(ledger: Ledger, uses: Iterable[Use]) -> Iterator[Caus
         if not reported and (category, line) not in wrong_in_the_plan:
             reported = [use for use in wrong if not use.column.cell.corrected]
         if reported:
-            evidence = (_rules_of(ledger, use) for use in there if category == use.api)
+            evidence = (rules_of(use) for use in there if category == use.api)
             rules = functools.reduce(operator.and_, evidence, RuleEvidence())
             yield Cause(category, reported[0].library, rules, wrong, reported)
 
@@ -209,9 +215,10 @@ def find_causes(ledger: Ledger, uses: Iterable[Use], known: KnownEntries) -> lis
         rule = cause.rule
         for part in parts:
             use = part.reported[0]
+            cells = [each.column.origin.cell.id for each in part.reported]
             reason_for = functools.partial(known.reason_for, kinds[_function_behind(use)], rule=rule, site=use.site)
-            part.known_reason = reason_for(part.own_tests, program=use.program, seen_in=part.cells)
+            part.known_reason = reason_for(use.tests, program=use.program, seen_in=cells)
             if not part.known_reason and use.scope:
-                part.known_tests = {test for test in part.own_tests if reason_for([test])}
+                part.known_tests = {test for test in use.tests if reason_for([test])}
             by_reason[part.known_reason].append(part)
     return [cause for parts in by_reason.values() for cause in _merged(parts)]
