@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import statistics
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from timing import HOST, medians, timed, write_matrix
 
 KIT = Path(__file__).parents[1] / "tests" / "faults" / "kit.py"
+ROUNDS = 3
 FILES = 40
 TESTS_IN_A_FILE = 50
 TEST_SECONDS = 0.05
@@ -113,8 +115,9 @@ def selection(folder: Path) -> None:
 def selection_peers(folder: Path) -> None:
     """Compare with running every test under every mask. The tests take a fifth as long here, to save time."""
     write_suite(folder, TEST_SECONDS / 5)
-    plain = timed(PLAIN_PYTEST, folder, 1).seconds
-    _, selected = run_matrix(folder)
+    rounds = [(timed(PLAIN_PYTEST, folder, 1).seconds, run_matrix(folder)[1]) for _ in range(ROUNDS)]
+    plain = statistics.median(seconds for seconds, _ in rounds)
+    selected = sorted((report for _, report in rounds), key=seconds_in_cells)[ROUNDS // 2]
     _, whole = run_matrix(folder, "--tests", "all")
     masks = [cell["mask"] for cell in selected["cells"]]
     (folder / "noxfile.py").write_text(
