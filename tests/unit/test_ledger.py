@@ -384,6 +384,15 @@ def test_a_flaky_test_does_not_cost_a_run_of_the_suite():
     assert len(masks["idle"]) == 2
 
 
+def test_one_repeat_shows_that_a_test_is_flaky():
+    def fails_every_third_time(turn):
+        assert turn.attempt % 3
+
+    run = play_suite(EIGHT, {"idle": idle, "flaky": fails_every_third_time})
+    assert summary(judge(run)) == [("flaky", None, "flaky")]
+    assert sum(cell.follow_up for cell in run.cells.values()) == 1
+
+
 def test_failures_in_different_words_are_each_quoted_by_name():
     def says(words):
         def behave(turn):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.dependence.facts import sources_of
-from gpu_matrix.judge.follow_ups import FollowUps, Request, can_run_alone, whole_rerun, with_only
+from gpu_matrix.judge.follow_ups import FollowUps, Request, can_run_alone, whole_rerun, with_all_but, with_only
 from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Ledger, Row, Width, rows_in
 from gpu_matrix.judge.selection import need_in
 from gpu_matrix.judge.suite_verdict import SuiteVerdict
@@ -65,7 +65,7 @@ def _rest_of(ledger: Ledger, first: Column, owed: list[Row]) -> list[Request]:
     leave_out = tuple(test for test in (*ledger.tests, COMMAND) if test not in wanted)
     why = "the tests that another test kept from being checked"
     cell = replace(first.cell, id=f"{first.cell.id}.rest", purpose="rest", parent=first.cell.id, why=why)
-    return [Request(replace(cell, leave_out=leave_out, whole=False), tuple(wanted))]
+    return [Request(replace(with_all_but(cell, leave_out), whole=False), tuple(wanted))]
 
 
 def _cover_planned_cell(verdict: SuiteVerdict, first: Column) -> None:

@@ -28,12 +28,12 @@ class Request:
 
 def with_only(cell: Cell, tests: Iterable[str]) -> Cell:
     """Returns the cell with just these tests."""
-    return replace(cell, tests=tuple(tests), leave_out=(), whole=False)
+    return replace(cell, tests=tuple(tests), leave_out=(), whole=False, imports_only=())
 
 
 def with_all_but(cell: Cell, leave_out: tuple[str, ...] = ()) -> Cell:
     """Returns the cell with every other test."""
-    return replace(cell, tests=(), leave_out=leave_out, whole=not leave_out)
+    return replace(cell, tests=(), leave_out=leave_out, whole=not leave_out, imports_only=())
 
 
 def can_run_alone(ledger: Ledger, tests: Iterable[str]) -> bool:
@@ -70,6 +70,12 @@ class FollowUps:
             count = 1  # waiting out a hang again and again costs more than it tells
         done = max(self._runs[column.conditions] - 1, 0)
         return [self._request(repeat(column.cell), turn) for turn in range(count - done)]
+
+    def exact_repeat(self, column: Column) -> list[Request]:
+        """Returns a request for a cell with all the tests that it had, unless it has been repeated."""
+        if self._runs[column.conditions] > 1:
+            return []
+        return [Request(repeat(column.cell), self._tests, looks_flaky=self._looks_flaky)]
 
     def once_each(self, cells: Iterable[Cell]) -> list[Request]:
         """Returns requests for those of the cells whose conditions have not been tried."""
@@ -138,7 +144,7 @@ def cells_for_requests(ledger: Ledger, requests: Iterable[Request], taken: Colle
         cell = request.cell
         # A test that takes its runner down shares a cell with no other's request.
         apart = request.tests if cell.purpose != "rest" and not crashers.isdisjoint(request.tests) else ()
-        sort_of_cell = bool(cell.tests), cell.whole, cell.purpose == "rest", apart
+        sort_of_cell = bool(cell.tests), cell.whole, cell.purpose == "rest", cell.imports_only, apart
         by_cell[conditions(cell), request.turn, _counts_against_limit(cell), sort_of_cell].append(request)
     finishing = [shared for shared in by_cell.values() if not _counts_against_limit(shared[0].cell)]
     explaining = [shared for shared in by_cell.values() if _counts_against_limit(shared[0].cell)]

@@ -126,8 +126,7 @@ class _SuiteSteps:
         for cell in cells:
             hung = hung_tests.get(cell.family, [])
             if cell.follow_up:
-                leave_out = () if cell.tests else tuple(sorted({*cell.leave_out, *hung}))
-                yield replace(cell, leave_out=leave_out, imports_only=())
+                yield cell if cell.tests else replace(cell, leave_out=tuple(sorted({*cell.leave_out, *hung})))
             elif cell.id not in selections:
                 yield replace(cell, leave_out=tuple(hung), whole=True, imports_only=())
             elif (wanted := selections[cell.id].tests.difference(hung)) or cell.id not in self._run.cells:

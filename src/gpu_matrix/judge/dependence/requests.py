@@ -7,7 +7,7 @@ from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.dependence.diagnosis import Diagnosis, diagnose, follows_a_feature, nearest_usual
 from gpu_matrix.judge.dependence.series import COUNT, GPU, Series
 from gpu_matrix.judge.follow_ups import FollowUps, Request
-from gpu_matrix.judge.ledger.model import COMMAND, Ledger
+from gpu_matrix.judge.ledger.model import COMMAND, Ledger, Width
 from gpu_matrix.plan.cell import Cell, CellMaker
 from gpu_matrix.plan.variations import Variations
 from gpu_matrix.vocabulary.terms import FASTEST_FIRST, ORDER, PCI_ORDER
@@ -64,6 +64,10 @@ def _stages(ledger: Ledger, series: Series, diagnosis: Diagnosis, follow_ups: Fo
             yield follow_ups.repeats(example, 1)
         return
 
+    # Another outcome beside the same tests can only be chance. Alone, it could be for want of the others.
+    short_cells = [column for column in series.odd if column.width == Width.SOME_FILES]
+    if short_cells and not follows_a_feature(ledger.host, series):
+        yield follow_ups.exact_repeat(short_cells[0])
     if not diagnosis.clear or series.tests != (COMMAND,):
         yield follow_ups.repeats(example, 1)  # which is the end of most flaky tests
     yield follow_ups.repeats(example, REPEATS) + follow_ups.repeats(usual, REPEATS)
