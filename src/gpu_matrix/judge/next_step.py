@@ -32,6 +32,14 @@ LONGER = 4
 """The advised timeout, in times the one that was too short."""
 
 
+def _planned_by_family(cells: Sequence[Cell]) -> dict[object, list[Cell]]:
+    planned: dict[object, list[Cell]] = defaultdict(list)
+    for cell in cells:
+        if not cell.follow_up:
+            planned[cell.family].append(cell)
+    return planned
+
+
 def _hung_tests(control: Column) -> list[str]:
     """Returns those that would only keep the family's other cells waiting too."""
     rows = (row for column in control.attempts for row in column.rows.values())
@@ -48,10 +56,7 @@ class _SuiteSteps:
         self._controls = {each.cell.family: each for each in ledger.columns if each.cell.control}
         self._has_strayed = not may_stray and any(column.left_allocation for column in ledger.columns)
         self._selects = ledger.policy.tests == "gpu" and not run.header.chosen_cells and not run.header.only_tests
-        self._planned: dict[object, list[Cell]] = defaultdict(list)
-        for cell in verdict.cells:
-            if not cell.follow_up:
-                self._planned[cell.family].append(cell)
+        self._planned = _planned_by_family(verdict.cells)
 
     def steps(self, *, side_by_side: bool) -> Sequence[Step]:
         """Returns the first stage that has anything left to do."""
@@ -112,11 +117,11 @@ class _SuiteSteps:
         selections: dict[str, Choice] = {}
         if not (self._selects and ledger.tests and ledger.can_select):
             return selections
+        to_start = _planned_by_family(cells)
         for hardest in (column for column in ledger.columns if column.cell.hardest and not column.cell.follow_up):
             family = hardest.cell.family
-            to_start = [cell for cell in cells if cell.family == family and not cell.follow_up]
-            if to_start and family in self._controls:
-                planned = {cell.id: cell for cell in (*self._planned[family], *to_start)}
+            if family in to_start and family in self._controls:
+                planned = {cell.id: cell for cell in (*self._planned[family], *to_start[family])}
                 selections |= select_tests(ledger, self._controls[family], hardest, list(planned.values()))
         return selections
 

@@ -90,13 +90,16 @@ def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequen
 
     reasons = set(needs.values()) & {"every-mask", "renders", "counts"}
     on_a_gpu = those_with("renders", "counts", "computes")
-    chosen = {cell.id: those_with("goes-wrong") for cell in cells}
+    going_wrong = those_with("goes-wrong")
+    with_a_reason = those_with("every-mask", "renders", "counts")
+    skipping = those_with("skips")
+    chosen = {cell.id: set(going_wrong) for cell in cells}
     for cell in cells:
         if reasons.difference(cell.needless_for):
-            chosen[cell.id] |= those_with("every-mask", "renders", "counts")
+            chosen[cell.id] |= with_a_reason
         is_a_new_size = len(cell.gpus) not in (len(control.cell.gpus), len(hardest.cell.gpus))
         if is_a_new_size and ("every-mask" in reasons or "counts" not in cell.needless_for):
-            chosen[cell.id] |= those_with("skips")
+            chosen[cell.id] |= skipping
         if form_of(cell.mask) not in _USUAL_SPELLINGS:
             chosen[cell.id] |= on_a_gpu
         if cell.isolated:  # only a scheduler's variables tell a container from a mask
@@ -119,5 +122,5 @@ def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequen
         given = set(needs) if ledger.policy.gives_the_ordinal else ledger.tests_given_the_ordinal
         chosen[several.id] |= given - those_with("nothing")
 
-    wrong = those_with("goes-wrong") & ledger.tests.keys()
+    wrong = going_wrong & ledger.tests.keys()
     return {cell_id: Choice(tests, tests <= wrong) for cell_id, tests in chosen.items()}

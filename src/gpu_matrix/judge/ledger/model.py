@@ -369,7 +369,7 @@ class Ledger:
         collected = {path for test in tests for path in paths_above(test)}
         return [*tests, *(path for path in paths if path not in collected)]
 
-    @property
+    @functools.cached_property
     def everything_to_check(self) -> list[str]:
         """Every test, every file that was only ever skipped, and the command. Each must be checked, or named."""
         return list(dict.fromkeys([*self.tests, *self.skipped_at_import, COMMAND]))
