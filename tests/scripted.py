@@ -30,7 +30,7 @@ class Turn:
         self.test = test
         self.attempt = attempt
         self.before = before
-        self.imports_only_some_files = bool(cell.tests or cell.imports_only)
+        self.imports_only_some_files = bool(cell.tests)
         self.fixtures = []
         self.facts = []
         self.message = None

@@ -33,7 +33,7 @@ def fails_every_other_time(turn):
 
 
 def chosen_in_follow_ups(run):
-    return {cell.tests or cell.imports_only for cell in run.cells.values() if cell.follow_up}
+    return {cell.tests for cell in run.cells.values() if cell.follow_up}
 
 
 @pytest.mark.parametrize(

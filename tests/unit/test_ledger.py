@@ -321,7 +321,7 @@ def test_a_failing_test_costs_the_others_no_further_run_and_imports_none_of_them
     run, beside_a_failure = run_with(red)
     assert beside_a_failure == run_with(idle)[1] < run.header.cell_count
     others = [cell for cell in run.cells.values() if "a.py::renders" in cell.leave_out]
-    assert {cell.imports_only for cell in others} == {("b.py::other",)}
+    assert {cell.tests for cell in others} == {("b.py::other",)}
 
 
 def test_cells_that_no_test_needs_are_not_started_and_not_reported_as_passed():
@@ -530,7 +530,7 @@ def test_code_that_has_another_name_in_each_cell_is_checked():
 
 def test_a_case_that_comes_from_another_files_import_is_run_with_it():
     tests = {"a.py::registers": idle, "b.py::it[tiny]": red}
-    verdict = verdict_of(EIGHT, tests, deselects=lambda cell: ["b.py::it[tiny]"] * bool(cell.imports_only))
+    verdict = verdict_of(EIGHT, tests, deselects=lambda cell: ["b.py::it[tiny]"] * bool(cell.tests))
     assert (summary(verdict), verdict.unchecked) == ([("always-fails", None, "b.py::it[tiny]")], [])
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from gpu_matrix.config.known_file import Fault
 from gpu_matrix.hosts.model import Host
 from gpu_matrix.judge.known import Sighting
-from gpu_matrix.judge.ledger.model import COMMAND, Column, Row, Width
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Row
 from gpu_matrix.judge.report import Section
 from gpu_matrix.vocabulary.kinds import KINDS
 from gpu_matrix.vocabulary.wording import counted
@@ -82,9 +82,9 @@ class SuiteRun:
     def _has_cleared(self, column: Column, fault: Fault) -> bool:
         # A test may go wrong only in the company of others, and what lies outside the tests needs them all.
         is_narrowed = self.section.run.header.chosen_tests
-        if fault.test is None and (is_narrowed or column.width < Width.WHOLE):
+        if fault.test is None and (is_narrowed or not column.is_whole):
             return False
-        if column.width == Width.NAMED_TESTS:
+        if column.cell.tests and not column.is_whole:
             return False
         unchecked = self.seen.get(Fault("unchecked", fault.test))
         if unchecked and column.origin.cell.id in unchecked.cells:

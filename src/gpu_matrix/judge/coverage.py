@@ -8,7 +8,7 @@ from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.dependence.facts import sources_of
 from gpu_matrix.judge.follow_ups import FollowUps, Request, can_run_alone, whole_rerun, with_all_but, with_only
-from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Ledger, Row, Width, rows_in
+from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Ledger, Row, rows_in
 from gpu_matrix.judge.selection import need_in
 from gpu_matrix.judge.suite_verdict import SuiteVerdict
 from gpu_matrix.others.runners import function_of, paths_above
@@ -37,7 +37,7 @@ def _reasons(row: Row) -> list[str]:
     """Returns why a planned row leaves its test unchecked. A host's limit on some cells is no fault of the run."""
     if row.state == "never-reached":
         return [_why_never_reached(row)]
-    if row.state == "set-aside":
+    if row.state == "set-aside" and not row.gaps:
         return ["it needs tests that were left out. Give the suite `tests: all`"]
     if row.is_beyond_the_decoys:
         return []
@@ -47,7 +47,7 @@ def _reasons(row: Row) -> list[str]:
 def _rest_of(ledger: Ledger, first: Column, owed: list[Row]) -> list[Request]:
     """Asks for a cell that runs what an earlier test kept from being checked, without the tests that have run."""
     rests = [column for column in first.sequels if column.cell.purpose == "rest"]
-    wanted = {row.test for row in owed if row.state == "never-reached"}
+    wanted = {row.test for row in owed if row.state == "never-reached"} - ledger.needing_others
     in_every_run = {gap.reason for gap in first.rows[COMMAND].gaps}
     for row in owed:  # one that came after another test's gap gets a second try without it
         tries = sum(column.row(row.test).outcome is not None for column in (first, *rests))
@@ -72,9 +72,10 @@ def _cover_planned_cell(verdict: SuiteVerdict, first: Column) -> None:
     """Each test that a planned cell was given must be checked there, or in one of its sequels."""
     ledger = verdict.ledger
     doubtful = [test for column in first.attempts for test, row in column.rows.items() if not row.is_checked]
+    attempts = list(dict.fromkeys([*first.attempts, *ledger.whole_runs_like(first)]))
     owed = []
     for test in dict.fromkeys([*doubtful, *ledger.tests] if first.was_cut_short else doubtful):
-        rows = rows_in(first.attempts, test)
+        rows = rows_in(attempts, test)
         if rows and not any(row.is_checked or row.state == "absent" for row in rows):
             owed.append(next((row for row in reversed(rows) if row.state == "ran"), rows[-1]))
     rest = _rest_of(ledger, first, owed)
@@ -82,8 +83,9 @@ def _cover_planned_cell(verdict: SuiteVerdict, first: Column) -> None:
     for row in owed:
         for reason in _reasons(row):
             verdict.leave_unchecked(row.test, reason, [first.cell.id])
-        was_stopped_in_a_part = row.state == "never-reached" and first.width < Width.WHOLE and not first.out_of_time
-        if row.state == "set-aside" or (was_stopped_in_a_part and not rest and ledger.policy.follow_ups):
+        was_stopped = row.state == "never-reached" and not first.out_of_time
+        may_need_others = not first.is_whole or row.test in ledger.needing_others
+        if row.state == "set-aside" or (was_stopped and may_need_others and not rest and ledger.policy.follow_ups):
             verdict.requests += whole_rerun(ledger, first, row.test)
 
 
@@ -190,7 +192,7 @@ class _UnderMasks:
             # In a cell of its own, no other test can make a shared context first.
             if self._hardest and can_run_alone(self._ledger, [test]) and beside_a_context == checked:
                 self._verdict.requests.append(Request(with_only(repeat(self._hardest.cell), [test]), (test,)))
-            self._verdict.requests += FollowUps(self._ledger, [test]).repeats(controls[0], 1)
+            self._verdict.requests += FollowUps(self._ledger, [test]).repeat(controls[0])
         if unmasked and test not in self._verdict.unchecked:
             self._check_call_paths(test, unmasked, checked)
 
@@ -203,7 +205,7 @@ class _UnderMasks:
             reason = "some of its use of a GPU came only the first time. Does that leave a file behind?"
             self._leave_unchecked(test, reason, (row for row in checked if row.column.is_planned))
         elif missing:
-            self._verdict.requests += FollowUps(self._ledger, [test]).repeats(first.column, 1)
+            self._verdict.requests += FollowUps(self._ledger, [test]).repeat(first.column)
 
 
 def _why_always_skipped(skip: Row) -> str:

@@ -1,17 +1,16 @@
 """Requests for more cells, and their joining into as few cells as will do."""
 
 import itertools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Width, conditions
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, conditions, rows_in
 from gpu_matrix.plan.cell import Cell, SuitePolicy
 from gpu_matrix.plan.variations import repeat
 
 MOST_WHOLE_RERUNS = 3
 """Of one cell. It takes more than one only if the tests that it is for stop each other."""
-_PARTS = (Width.SOME_FILES, Width.PART)
 
 
 @dataclass(frozen=True)
@@ -20,20 +19,18 @@ class Request:
 
     cell: Cell
     tests: tuple[str, ...]
-    turn: int = 0
-    """Tells apart several repeats that are wanted at once."""
     looks_flaky: bool = False
     """So it runs only with what the others leave of the suite's follow-ups."""
 
 
 def with_only(cell: Cell, tests: Iterable[str]) -> Cell:
     """Returns the cell with just these tests."""
-    return replace(cell, tests=tuple(tests), leave_out=(), whole=False, imports_only=())
+    return replace(cell, tests=tuple(tests), leave_out=(), whole=False)
 
 
 def with_all_but(cell: Cell, leave_out: tuple[str, ...] = ()) -> Cell:
     """Returns the cell with every other test."""
-    return replace(cell, tests=(), leave_out=leave_out, whole=not leave_out, imports_only=())
+    return replace(cell, tests=(), leave_out=leave_out, whole=not leave_out)
 
 
 def can_run_alone(ledger: Ledger, tests: Iterable[str]) -> bool:
@@ -47,49 +44,69 @@ class FollowUps:
     def __init__(
         self, ledger: Ledger, tests: Sequence[str], shown_in: Iterable[Column] = (), *, looks_flaky: bool = False
     ) -> None:
-        """Tests that cannot run alone are given the narrowest selection among the cells that they were `shown_in`."""
+        """Tests that cannot run alone get the smallest company that they were `shown_in`."""
         self._tests = tuple(dict.fromkeys(tests))
         self._looks_flaky = looks_flaky
         self._is_alone = can_run_alone(ledger, self._tests)
-        self._leave_out = next((each.cell.leave_out for each in shown_in if each.width in _PARTS), ())
-        self._runs = Counter(column.conditions for column in ledger.columns if self._has_tried(column))
+        self._shown_in = sorted(dict.fromkeys(shown_in), key=lambda column: len(column.company))
+        self._tried: dict[object, list[Column]] = defaultdict(list)
+        for column in filter(self._has_tried, ledger.columns):
+            self._tried[column.conditions].append(column)
+
+        rows = (row for test in ledger.needing_others.intersection(tests) for row in ledger.rows_of(test))
+        can_run_in_a_part = all(row.state != "set-aside" or row.column.cell.tests for row in rows)
+        companies = (each.cell for each in self._shown_in if each.is_whole or can_run_in_a_part)
+        self._model = next((cell for cell in companies if not cell.tests), None)
 
     def _has_tried(self, column: Column) -> bool:
-        states = {column.row(test).state for test in self._tests}
-        if states == {"never-reached"}:  # it is worth trying again only if some other test was in the way
+        rows = [column.row(test) for test in self._tests]
+        if all(row.state == "never-reached" for row in rows):  # try again only if some other test was in the way
             return not any(row.outcome for row in column.rows.values() if row.test != COMMAND)
-        return states.isdisjoint({"left-out", "set-aside"})
+        # If they are set aside even in the whole suite, no cell can do better.
+        return all(row.state != "left-out" and (row.state != "set-aside" or column.is_whole) for row in rows)
 
-    def leaves_out_some_of(self, column: Column) -> bool:
-        """Returns whether the follow-ups would run without some test that this cell had."""
-        return self._is_alone and len(self._tests) < len(column.rows) - 1
+    def _is_in_their_company(self, column: Column) -> bool:
+        if self._is_alone:
+            return bool(column.cell.tests)
+        return not self._model or column.company.isdisjoint(set(self._model.leave_out) - {COMMAND, *self._tests})
 
-    def repeats(self, column: Column, count: int) -> list[Request]:
-        """Returns what is still needed for `count` repeats of a cell."""
+    def repeat(self, column: Column, times: int = 1) -> list[Request]:
+        """Asks for a cell again, until it has had so many repeats, and one in the company of their follow-ups."""
         if any(column.row(test).failure == "timed-out" for test in self._tests):
-            count = 1  # waiting out a hang again and again costs more than it tells
-        done = max(self._runs[column.conditions] - 1, 0)
-        return [self._request(repeat(column.cell), turn) for turn in range(count - done)]
+            times = 1  # waiting out a hang again and again costs more than it tells
+        tried = self._tried[column.conditions]
+        is_done = len(tried) > times and any(map(self._is_in_their_company, tried))
+        return [] if is_done else [self._request(repeat(column.cell))]
 
-    def exact_repeat(self, column: Column) -> list[Request]:
-        """Returns a request for a cell with all the tests that it had, unless it has been repeated."""
-        if self._runs[column.conditions] > 1:
-            return []
-        return [Request(repeat(column.cell), self._tests, looks_flaky=self._looks_flaky)]
+    def repeat_exactly(self, column: Column) -> list[Request]:
+        """Asks for a cell again with all the tests that it had, unless it has been repeated."""
+        is_done = len(self._tried[column.conditions]) > 1
+        return [] if is_done else [Request(repeat(column.cell), self._tests, self._looks_flaky)]
+
+    def try_alone(self, column: Column) -> list[Request]:
+        """Asks whether the tests show it without the rest of the suite, unless some cell has told that."""
+        has_others = len(column.rows) - 1 > len(self._tests)
+        is_untried = not any(each.cell.tests for each in self._shown_in)
+        return self.repeat(column) if self._is_alone and has_others and is_untried else []
 
     def once_each(self, cells: Iterable[Cell]) -> list[Request]:
-        """Returns requests for those of the cells whose conditions have not been tried."""
-        return [self._request(cell) for cell in cells if not self._runs[conditions(cell)]]
+        """Asks for those of the cells whose conditions have not been tried."""
+        return [self._request(cell) for cell in cells if not self._tried[conditions(cell)]]
 
-    def _request(self, cell: Cell, turn: int = 0) -> Request:
-        cell = with_only(cell, self._tests) if self._is_alone else with_all_but(cell, self._leave_out)
-        return Request(cell, self._tests, turn, self._looks_flaky)
+    def _request(self, cell: Cell) -> Request:
+        if self._is_alone:
+            cell = with_only(cell, self._tests)
+        elif self._model:
+            cell = replace(cell, tests=(), leave_out=self._model.leave_out, whole=self._model.whole)
+        else:
+            cell = with_all_but(cell)
+        return Request(cell, self._tests, self._looks_flaky)
 
 
 def whole_rerun(ledger: Ledger, column: Column, test: str) -> list[Request]:
     """Asks for the whole suite under the conditions of a cell that ran a part of it, unless the test has had that."""
-    whole = [each for each in ledger.columns if each.conditions == column.conditions and each.width == Width.WHOLE]
-    is_settled = any(each.row(test).state in ("ran", "absent") or each.out_of_time for each in whole)
+    whole = [each.row(test) for each in ledger.whole_runs_like(column)]
+    is_settled = any(row.state in ("ran", "absent") or row.gaps or row.column.out_of_time for row in whole)
     if is_settled or len(whole) >= MOST_WHOLE_RERUNS:
         return []
     parent = column.origin.cell
@@ -98,26 +115,28 @@ def whole_rerun(ledger: Ledger, column: Column, test: str) -> list[Request]:
     return [Request(with_all_but(cell), (test,))]
 
 
-def _tests_in_the_way(ledger: Ledger, tests: Collection[str]) -> list[str]:
-    """Returns the other tests whose failure has kept one of these from running, and would again."""
+def _tests_in_the_way(ledger: Ledger, cell: Cell, tests: Collection[str]) -> list[str]:
+    """Returns the other tests whose failure has kept one of these from running, and may do so in this cell."""
     in_the_way = []
     for column in ledger.columns:
-        stopped = {test for test in tests if column.row(test).state == "never-reached"}
-        # In a follow-up the runner goes on after a failure, in spite of -x. A script may still stop.
-        stops_again = COMMAND in stopped or (stopped and column.cell.follow_up)
-        for test, row in column.rows.items() if stopped else ():
-            if test and test not in tests and (row.failure or (stops_again and row.outcome == "failed")):
-                in_the_way.append(test)
-    return in_the_way
+        if stopped := {test for test in tests if column.row(test).state == "never-reached"}:
+            failed = [row for test, row in column.rows.items() if test and row.outcome == "failed"]
+            crashed = [row for row in failed if row.failure]
+            # In a follow-up the runner goes on after a failure, in spite of -x. A script may still stop.
+            stops_again = COMMAND in stopped or (column.cell.follow_up and not crashed)
+            in_the_way += failed if stops_again else crashed
+    alike = [column for column in ledger.columns if column.conditions == conditions(cell)]
+    outcomes = {row.test: {each.outcome for each in rows_in(alike, row.test)} for row in in_the_way}
+    return [test for test, seen in outcomes.items() if "failed" in seen or "passed" not in seen]
 
 
 def _joined(ledger: Ledger, requests: Sequence[Request], taken: Collection[str]) -> Cell:
     cell = replace(requests[0].cell, control=False, hardest=False)
     tests = dict.fromkeys(test for request in requests for test in request.tests)
     if cell.tests:
-        cell = replace(cell, tests=tuple(tests))
+        cell = with_only(cell, dict.fromkeys(test for request in requests for test in request.cell.tests))
     elif cell.purpose != "rest":
-        leave_out = dict.fromkeys([*cell.leave_out, *_tests_in_the_way(ledger, tests)])
+        leave_out = dict.fromkeys([*cell.leave_out, *_tests_in_the_way(ledger, cell, tests)])
         cell = replace(cell, leave_out=tuple(test for test in leave_out if test not in tests))
     if cell.id not in taken:
         return cell
@@ -144,8 +163,8 @@ def cells_for_requests(ledger: Ledger, requests: Iterable[Request], taken: Colle
         cell = request.cell
         # A test that takes its runner down shares a cell with no other's request.
         apart = request.tests if cell.purpose != "rest" and not crashers.isdisjoint(request.tests) else ()
-        sort_of_cell = bool(cell.tests), cell.whole, cell.purpose == "rest", cell.imports_only, apart
-        by_cell[conditions(cell), request.turn, _counts_against_limit(cell), sort_of_cell].append(request)
+        sort_of_cell = bool(cell.tests) or cell.leave_out, cell.purpose == "rest", apart
+        by_cell[conditions(cell), _counts_against_limit(cell), sort_of_cell].append(request)
     finishing = [shared for shared in by_cell.values() if not _counts_against_limit(shared[0].cell)]
     explaining = [shared for shared in by_cell.values() if _counts_against_limit(shared[0].cell)]
     pressing = [shared for shared in explaining if not all(request.looks_flaky for request in shared)]

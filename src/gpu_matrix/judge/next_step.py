@@ -10,9 +10,9 @@ from gpu_matrix.journal.history import Run
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.records import End, Forget
 from gpu_matrix.journal.results import Result
-from gpu_matrix.judge.follow_ups import cells_for_requests, follow_ups_left
-from gpu_matrix.judge.ledger.model import COMMAND, Column
-from gpu_matrix.judge.selection import Choice, select_tests
+from gpu_matrix.judge.follow_ups import cells_for_requests, follow_ups_left, with_all_but
+from gpu_matrix.judge.ledger.model import Column
+from gpu_matrix.judge.selection import select_tests
 from gpu_matrix.judge.suite_verdict import SuiteVerdict
 from gpu_matrix.judge.verdict import judge
 from gpu_matrix.plan.cell import Cell
@@ -32,14 +32,6 @@ LONGER = 4
 """The advised timeout, in times the one that was too short."""
 
 
-def _planned_by_family(cells: Sequence[Cell]) -> dict[object, list[Cell]]:
-    planned: dict[object, list[Cell]] = defaultdict(list)
-    for cell in cells:
-        if not cell.follow_up:
-            planned[cell.family].append(cell)
-    return planned
-
-
 def _hung_tests(control: Column) -> list[str]:
     """Returns those that would only keep the family's other cells waiting too."""
     rows = (row for column in control.attempts for row in column.rows.values())
@@ -56,7 +48,11 @@ class _SuiteSteps:
         self._controls = {each.cell.family: each for each in ledger.columns if each.cell.control}
         self._has_strayed = not may_stray and any(column.left_allocation for column in ledger.columns)
         self._selects = ledger.policy.tests == "gpu" and not run.header.chosen_cells and not run.header.only_tests
-        self._planned = _planned_by_family(verdict.cells)
+        self._hung = {family: _hung_tests(control) for family, control in self._controls.items()}
+        self._planned: dict[object, list[Cell]] = defaultdict(list)
+        for cell in verdict.cells:
+            if not cell.follow_up:
+                self._planned[cell.family].append(cell)
 
     def steps(self, *, side_by_side: bool) -> Sequence[Step]:
         """Returns the first stage that has anything left to do."""
@@ -66,7 +62,7 @@ class _SuiteSteps:
             if cells := [cell for cell in stage if cell.id not in refusals]:
                 chosen = list(self._with_their_tests(cells))
                 # Cells that only explain a known fault run last, since the others may show more faults to explain.
-                steps += [each for each in chosen if isinstance(each, Cell) and not each.imports_only] or chosen
+                steps += [each for each in chosen if isinstance(each, Cell) and not each.tests] or chosen
             if steps:
                 return steps
         return []
@@ -87,6 +83,7 @@ class _SuiteSteps:
         yield [cell for cell in follow_ups if cell.purpose == "rest"]
         yield hardest if self._ledger.tests else []  # which tells what the others must run
         yield [*waiting, *self._cells_for_marked_tests()]
+        yield [cell for cell in follow_ups if cell.purpose == "whole"][:1]  # which may make the others needless
         yield follow_ups
 
     def _refusal(self, cell: Cell) -> Result | None:
@@ -111,34 +108,30 @@ class _SuiteSteps:
                 cells = cells_of_size(self._ledger.host, self._ledger.policy, control.cell.axes, forms, size)
                 yield from (cell for cell in cells if cell.id not in self._run.cells)
 
-    def _selections(self, cells: Sequence[Cell]) -> dict[str, Choice]:
-        """Returns the tests of each cell that need not run them all."""
+    def _selections(self, cells: Sequence[Cell]) -> dict[object, dict[str, Cell]]:
+        """Returns the needed cells of each family whose control and hardest mask have told what the others must run."""
         ledger = self._ledger
-        selections: dict[str, Choice] = {}
-        if not (self._selects and ledger.tests and ledger.can_select):
-            return selections
-        to_start = _planned_by_family(cells)
-        for hardest in (column for column in ledger.columns if column.cell.hardest and not column.cell.follow_up):
-            family = hardest.cell.family
-            if family in to_start and family in self._controls:
-                planned = {cell.id: cell for cell in (*self._planned[family], *to_start[family])}
-                selections |= select_tests(ledger, self._controls[family], hardest, list(planned.values()))
-        return selections
+        hardest = {each.cell.family: each for each in ledger.planned if each.cell.hardest}
+        planned: dict[object, dict[str, Cell]] = {}
+        for cell in cells if self._selects and ledger.tests and ledger.can_select else ():
+            if not cell.follow_up and cell.family in hardest and cell.family in self._controls:
+                planned.setdefault(cell.family, {each.id: each for each in self._planned[cell.family]})[cell.id] = cell
+        return {
+            family: select_tests(ledger, self._controls[family], hardest[family], [*its.values()], self._hung[family])
+            for family, its in planned.items()
+        }
 
     def _with_their_tests(self, cells: Sequence[Cell]) -> Iterator[Cell | Result]:
         selections = self._selections(cells)
-        hung_tests = {family: _hung_tests(control) for family, control in self._controls.items()}
         for cell in cells:
-            hung = hung_tests.get(cell.family, [])
+            hung = self._hung.get(cell.family, [])
             if cell.follow_up:
-                yield cell if cell.tests else replace(cell, leave_out=tuple(sorted({*cell.leave_out, *hung})))
-            elif cell.id not in selections:
-                yield replace(cell, leave_out=tuple(hung), whole=True, imports_only=())
-            elif (wanted := selections[cell.id].tests.difference(hung)) or cell.id not in self._run.cells:
-                leave_out = tuple(test for test in (*self._ledger.tests, COMMAND) if test not in wanted)
-                imports_only = tuple(sorted(wanted)) if selections[cell.id].is_only_to_explain else ()
-                yield replace(cell, leave_out=leave_out, whole=not leave_out, imports_only=imports_only)
-            else:
+                yield cell if cell.tests else replace(cell, leave_out=tuple(dict.fromkeys([*cell.leave_out, *hung])))
+            elif cell.family not in selections:
+                yield replace(with_all_but(cell), leave_out=tuple(hung))
+            elif cell.id in selections[cell.family]:
+                yield selections[cell.family][cell.id]
+            elif cell.id in self._run.cells:
                 yield Result(cell.id, "not-needed", "no test needs this mask")
 
 

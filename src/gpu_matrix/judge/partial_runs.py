@@ -1,28 +1,33 @@
 """Does a test need the others? What it does in a part of the suite counts only if it does the same in the whole.
 
-Where the two differ under one mask, the narrower rows are set aside. Where trouble has shown only in a part, the
-whole suite is asked for. Repeats come first in both cases, since a flaky test must not cost a run of the suite.
+Two rows under one mask may differ by chance, or because of the other tests in their cells. Only a difference in the
+same company is chance. Any other sets the smaller company's rows aside, and coverage.py then asks for the whole suite.
+Trouble that has shown only in a part gets the whole suite too. Repeats come first in both cases, since a flaky test
+must not cost a run of the suite.
 """
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Set
 
-from gpu_matrix.judge.dependence.diagnosis import follows_a_feature
-from gpu_matrix.judge.dependence.series import FAILED, PASSED, SKIPPED, Series
 from gpu_matrix.judge.follow_ups import Request, whole_rerun, with_all_but, with_only
-from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger, Row, Width, simplest
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Ledger, Row, simplest
 from gpu_matrix.plan.variations import repeat
 
 RUNS_AGAINST_CHANCE = 4
 """How often a test must do the same without the others before a run of the whole suite is spent on it."""
 
 
+def _size(row: Row) -> int:
+    return len(row.column.company)
+
+
 def _troubles(rows: list[Row], wrong_lines: Mapping[Column, Set[str]]) -> dict[Row, set[str]]:
     """Returns what went wrong in each of one test's rows: its outcome, a wrong GPU, or that it did not do its work."""
     its_lines = {use.line for row in rows for use in row.uses if use.fault}
-    in_whole = [row for row in rows if row.column.width == Width.WHOLE and row.outcome == PASSED]
+    in_whole = [row for row in rows if row.column.is_whole and row.outcome == "passed"]
     usual_work = [work for work in ("graphics", "nvml") if in_whole and all(row.has_used(work) for row in in_whole)]
-    troubles = {row: {str(row.outcome)} - {PASSED} for row in rows}
+    troubles = {row: {str(row.outcome)} - {"passed"} for row in rows}
     for row in rows:
         # A context that is made once and kept is made by whichever test comes first.
         made_by_another = (its_lines & wrong_lines[row.column]).difference(use.line for use in row.uses)
@@ -33,108 +38,119 @@ def _troubles(rows: list[Row], wrong_lines: Mapping[Column, Set[str]]) -> dict[R
     return troubles
 
 
-def _are_steady(rows: Iterable[Row]) -> bool:
-    """Returns whether a test has had one outcome wherever the mask and the other tests were the same."""
+def _spoiled_by_parts(rows: list[Row]) -> list[Row]:
+    """Returns a test's failures, if files that a part of the suite left behind could explain them all.
+
+    Such failures begin after a part, and last until the whole suite has run and cleaned up.
+    """
+    in_turn = sorted(rows, key=lambda row: row.column.turn)
+    failures = [row for row in in_turn if row.failed]
+    if not failures or failures[0] is in_turn[0] or failures[0].column.is_whole:
+        return []
+    for before, row in itertools.pairwise(in_turn):
+        fails_on_a_clean_start = before.column.is_whole and row.failed
+        recovers_by_itself = not before.column.is_whole and before.failed and not row.failed
+        if fails_on_a_clean_start or recovers_by_itself:
+            return []
+    return failures
+
+
+def _is_flaky(rows: Iterable[Row]) -> bool:
+    """Returns whether a test has had two outcomes under one mask and in one company."""
     outcomes: dict[object, set[str | None]] = defaultdict(set)
     for row in rows:
         outcomes[row.column.conditions, row.column.company].add(row.outcome)
-    return all(len(each) == 1 for each in outcomes.values())
+    return any(len(each) > 1 for each in outcomes.values())
 
 
-def _are_orderly(ledger: Ledger, rows: list[Row]) -> bool:
-    """Returns whether, in the same company, a test's outcomes are all the same or track a feature of the mask."""
-    outcomes: dict[object, dict[Column, str]] = defaultdict(dict)
-    for row in rows:
-        outcomes[row.column.company][row.column] = str(row.outcome)
-    all_series = map(Series, outcomes.values())
-    return all(not each.odd or not each.usual or follows_a_feature(ledger.host, each) for each in all_series)
-
-
-def _contradicted(ledger: Ledger, troubles: dict[Row, set[str]], width: Width) -> Row | None:
-    """Returns a row of at most this width that differs from a wider one under the same mask, and not by chance."""
-    narrow = [row for row in troubles if row.column.width <= width]
-    wider = {row.column.conditions: troubles[row] for row in troubles if row.column.width == width + 1}
-    differing = [row for row in narrow if wider.get(row.column.conditions, troubles[row]) != troubles[row]]
+def _contradicted(troubles: dict[Row, set[str]]) -> dict[Row, int]:
+    """Returns each row that differs from the largest company's under its mask, with how many tests are too few."""
     troubled = [row for row in troubles if troubles[row]]
-    failed_only_in_the_control = len(troubled) == 1 and troubled[0].column.cell.control and troubled[0].failed
-    if not differing or failed_only_in_the_control:
-        return None
-    most_repeats = max(Counter(row.column.conditions for row in differing).values())
-    return differing[0] if most_repeats >= RUNS_AGAINST_CHANCE or _are_orderly(ledger, narrow) else None
-
-
-def _set_aside_what_the_parts_spoiled(rows: list[Row]) -> None:
-    """Files that a partial cell leaves behind can fail all later ones, and the first whole rerun too.
-
-    If a test has passed in just one partial cell, ignore that rerun, and let a second one decide.
-    """
-    passes_in_parts = sum(row.column.width < Width.WHOLE and not row.failed for row in rows)
-    first_whole = next((row for row in rows if row.column.cell.purpose == "whole"), None)
-    if first_whole and first_whole.failed and passes_in_parts == 1:
-        first_whole.state = "set-aside"
-
-
-def _set_aside(ledger: Ledger, test: str, width: Width) -> None:
-    ledger.needing_others.add(test)
-    for row in ledger.rows_of(test):
-        if row.column.width <= width and row.state == "ran":
-            row.state = "set-aside"
-            row.column.rows[test] = row
+    if len(troubled) == 1 and troubled[0].failed and troubled[0].column.cell.control:
+        return {}  # a first run often fails by itself, as when it has to download something
+    by_mask: dict[object, list[Row]] = defaultdict(list)
+    for row in sorted(troubles, key=_size):
+        by_mask[row.column.conditions].append(row)
+    contradicted = {}
+    for rows in by_mask.values():
+        largest = rows[-1]
+        enough = next(_size(row) for row in rows if troubles[row] == troubles[largest])
+        for row in rows:
+            if troubles[row] != troubles[largest] and row.column.company != largest.column.company:
+                contradicted[row] = max(_size(row), enough - 1)
+    return contradicted
 
 
 def _unconfirmed(troubles: dict[Row, set[str]]) -> Row | None:
     """Returns a row with a trouble that the test has never had in the whole suite."""
-    confirmed = {trouble for row in troubles if row.column.width == Width.WHOLE for trouble in troubles[row]}
-    doubtful = {row.column: row for row in troubles if row.is_evidence and troubles[row] - confirmed}
+    confirmed = {trouble for row in troubles if row.column.is_whole for trouble in troubles[row]}
+    rows = (row for row in troubles if row.is_evidence and not row.column.cell.corrected)
+    doubtful = {row.column: row for row in rows if troubles[row] - confirmed}
     return doubtful[simplest(doubtful)] if doubtful else None
 
 
+def _set_aside(ledger: Ledger, row: Row) -> None:
+    ledger.needing_others.add(row.test)
+    row.state = "set-aside"
+    row.column.rows[row.test] = row
+
+
 def _repeat_against_chance(ledger: Ledger, doubtful: Row) -> list[Request]:
+    """Repeats a failure once in the same company, then the test alone, and last of all a whole run that failed."""
     column, test = doubtful.column, doubtful.test
     same_mask = [row for row in ledger.rows_of(test) if row.column.conditions == column.conditions]
-    whole = [row for row in same_mask if row.column.width == Width.WHOLE]
-    if all(row.outcome in (PASSED, SKIPPED, None) for row in same_mask) or any(
-        row.failure == "timed-out" for row in same_mask
-    ):
+    has_hung = any(row.failure == "timed-out" for row in same_mask)
+    if has_hung or all(row.outcome in ("passed", "skipped", None) for row in same_mask):
         return []
+    whole = [row for row in same_mask if row.column.is_whole]
     if len(same_mask) - len(whole) < RUNS_AGAINST_CHANCE:
-        cell = repeat(column.cell)
-        has_failed_once = doubtful.outcome == FAILED and len(same_mask) - len(whole) == 1
-        if test != COMMAND and not has_failed_once:  # the first repeat of a failure has the same tests
-            cell = with_only(cell, [test])
-        return [Request(cell, (test,))]
+        in_its_company = [row.outcome for row in same_mask if row.column.company == column.company]
+        is_exact = test == COMMAND or in_its_company == ["failed"]
+        return [Request(repeat(column.cell) if is_exact else with_only(repeat(column.cell), [test]), (test,))]
     if len(whole) == 1 and whole[0].failed:
         return [Request(with_all_but(repeat(column.cell)), (test,))]
     return []
 
 
 def _is_notable(row: Row) -> bool:
-    return row.is_evidence and (row.outcome != PASSED or any(use.work != "cuda" or use.fault for use in row.uses))
+    return row.is_evidence and (row.outcome != "passed" or any(use.work != "cuda" or use.fault for use in row.uses))
+
+
+def _doubt(ledger: Ledger, test: str, wrong_lines: Mapping[Column, Set[str]], *, may_repeat: bool) -> list[Request]:
+    ran = [row for row in ledger.rows_of(test) if row.state == "ran"]
+    spoiled = _spoiled_by_parts([row for row in ran if row.is_evidence])
+    for row in spoiled:
+        _set_aside(ledger, row)
+    evidence = [row for row in ran if row.is_evidence]
+    if _is_flaky(evidence):
+        return []
+
+    troubles = _troubles(evidence, wrong_lines)
+    contradicted = _contradicted(troubles)
+    too_few = max(contradicted.values(), default=-1)
+    for row in ran:
+        if _size(row) <= too_few and not row.column.is_whole:
+            _set_aside(ledger, row)
+        elif _size(row) <= too_few and any(each.column.is_whole for each in contradicted):
+            _set_aside(ledger, row)  # and no cell can do better
+            row.gaps += (Gap(f"it needs {row.column.cell.leave_out[0]}, which stops the run"),)
+
+    unconfirmed = _unconfirmed(troubles)
+    runs = Counter(row.column.conditions for row in ran)
+    doubtful = max(contradicted or spoiled, key=lambda row: runs[row.column.conditions], default=unconfirmed)
+    if doubtful and may_repeat and (repeats := _repeat_against_chance(ledger, doubtful)):
+        return repeats
+    unsettled = next(iter(spoiled), unconfirmed)
+    return whole_rerun(ledger, unsettled.column, test) if unsettled else []
 
 
 def doubt_partial_runs(ledger: Ledger, *, may_repeat: bool) -> list[Request]:
     """Sets aside the rows of tests that ran without others that they need. Returns the runs that would tell more."""
-    if all(column.width == Width.WHOLE for column in ledger.columns):
+    if len({column.company for column in ledger.columns}) == 1:
         return []
     wrong_lines = {column: {use.line for use in column.uses if use.fault} for column in ledger.columns}
     notable = [test for column in ledger.columns for test, row in column.rows.items() if _is_notable(row)]
     requests = []
     for test in dict.fromkeys([*notable, *ledger.skipped_at_import]):
-        rows = [row for row in ledger.rows_of(test) if row.is_evidence and not row.column.cell.corrected]
-        _set_aside_what_the_parts_spoiled(rows)
-        rows = [row for row in rows if row.is_evidence]
-        if not _are_steady(rows):
-            continue  # it is flaky
-        troubles = _troubles(rows, wrong_lines)
-        contradicted = None
-        for width in (Width.PART, Width.SOME_FILES, Width.NAMED_TESTS):
-            if contradicted := _contradicted(ledger, troubles, width):
-                _set_aside(ledger, test, width)
-                break
-        unconfirmed = _unconfirmed(troubles)
-        doubtful = contradicted or unconfirmed
-        if doubtful and may_repeat and (repeats := _repeat_against_chance(ledger, doubtful)):
-            requests += repeats
-        elif unconfirmed:
-            requests += whole_rerun(ledger, unconfirmed.column, test)
+        requests += _doubt(ledger, test, wrong_lines, may_repeat=may_repeat)
     return requests

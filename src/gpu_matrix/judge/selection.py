@@ -1,10 +1,11 @@
 """Which tests a planned cell runs, once the control and the hardest mask have run them all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
 from gpu_matrix.hosts.model import form_of
+from gpu_matrix.judge.follow_ups import with_all_but
 from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Ledger, Row
 from gpu_matrix.plan.cell import Cell
 
@@ -12,15 +13,6 @@ Need: TypeAlias = Literal["every-mask", "goes-wrong", "renders", "counts", "skip
 """Why a test may get further cells. It has the first reason that fits, as the table in docs/suites.md has them."""
 _NEEDS: tuple[Need, ...] = get_args(Need)
 _USUAL_SPELLINGS = ("index", "uuid", "uuid-prefix")
-
-
-@dataclass
-class Choice:
-    """What one cell must run, which may be nothing."""
-
-    tests: set[str]
-    is_only_to_explain: bool
-    """Each of them is known to go wrong."""
 
 
 def _touched(row: Row) -> set[str]:
@@ -81,8 +73,17 @@ def _hardest_in_numbers(ledger: Ledger, cells: Sequence[Cell]) -> list[Cell]:
     return [max(numbered, key=hardness), max(numbered, key=lambda cell: hardness(cell)[::-1])]
 
 
-def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequence[Cell]) -> dict[str, Choice]:
-    """Takes the planned cells of one family, and returns the choice for each by its id."""
+def _running(ledger: Ledger, cell: Cell, tests: set[str], going_wrong: set[str]) -> Cell:
+    """A cell that is only to explain known faults names its tests, and so need not import the others' files."""
+    part = with_all_but(cell, tuple(test for test in (*ledger.tests, COMMAND) if test not in tests))
+    is_only_to_explain = tests <= going_wrong & ledger.tests.keys()
+    return replace(part, tests=tuple(sorted(tests))) if is_only_to_explain else part
+
+
+def select_tests(
+    ledger: Ledger, control: Column, hardest: Column, cells: Sequence[Cell], hung: Sequence[str]
+) -> dict[str, Cell]:
+    """Takes the planned cells of one family. Returns, by id, those that some test needs, each with its own tests."""
     needs = {test: _need_of(ledger, test, control, hardest) for test in ledger.everything_to_check}
 
     def those_with(*wanted: Need) -> set[str]:
@@ -122,5 +123,8 @@ def select_tests(ledger: Ledger, control: Column, hardest: Column, cells: Sequen
         given = set(needs) if ledger.policy.gives_the_ordinal else ledger.tests_given_the_ordinal
         chosen[several.id] |= given - those_with("nothing")
 
-    wrong = going_wrong & ledger.tests.keys()
-    return {cell_id: Choice(tests, tests <= wrong) for cell_id, tests in chosen.items()}
+    return {
+        cell.id: _running(ledger, cell, tests, going_wrong)
+        for cell in cells
+        if (tests := chosen[cell.id].difference(hung))
+    }

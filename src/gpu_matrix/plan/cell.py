@@ -58,7 +58,7 @@ class Cell:
     confined: bool = False
     """EGL and Vulkan list only the visible GPUs, as under `exec --confine`."""
     tests: tuple[str, ...] = ()
-    """The only tests that a follow-up runs."""
+    """The only tests that it runs. To save time, it imports no other test file."""
     leave_out: tuple[str, ...] = ()
     """Tests that it does not run. Naming these, and not the others, lets one run that exists only under a mask."""
     whole: bool = True
@@ -67,8 +67,6 @@ class Cell:
     """Its mask shows the most kinds of fault, so it runs every test whatever the other cells leave out."""
     needless_for: tuple[Habit, ...] = ()
     """In tests with these habits, the plan's other masks expose every fault that this one does."""
-    imports_only: tuple[str, ...] = ()
-    """If it has only tests that are known to go wrong, those tests. To save time, it imports no other test file."""
     isolated: bool = False
     """Every list holds only its GPUs, renumbered, and its mask is in those numbers."""
 

@@ -14,6 +14,8 @@ _FORMS: dict[str, Form] = {"index": "index", "uuid": "uuid", "uuid-prefix": "uui
 
 def repeat(cell: Cell) -> Cell:
     """Returns the same cell again. It gets an id of its own when it is scheduled."""
+    if cell.purpose == "repeat" and cell.parent:
+        return replace(cell, id=cell.parent)
     return replace(cell, purpose="repeat", parent=cell.id, why="a repeat, to see whether the result is flaky")
 
 

@@ -65,7 +65,7 @@ class Executor:
 
     def start(self, cell: Cell, demand: Demand, leases: Sequence[int]) -> RunningCell:
         """Starts a cell whose demand has been met."""
-        only = tuple(map(SECRETS.reveal, cell.tests or cell.imports_only or self.options.only_tests))
+        only = tuple(map(SECRETS.reveal, cell.tests or self.options.only_tests))
         selection = Selection(only, tuple(map(SECRETS.reveal, cell.leave_out)), cell.follow_up)
         launch = Launch.of_planned(self._invocations[cell.suite], cell, self.access, selection)
         is_beside_the_first = not demand.is_alone and not self.user_reports.is_first(cell)

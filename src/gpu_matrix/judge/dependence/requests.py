@@ -7,7 +7,7 @@ from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.dependence.diagnosis import Diagnosis, diagnose, follows_a_feature, nearest_usual
 from gpu_matrix.judge.dependence.series import COUNT, GPU, Series
 from gpu_matrix.judge.follow_ups import FollowUps, Request
-from gpu_matrix.judge.ledger.model import COMMAND, Ledger, Width
+from gpu_matrix.judge.ledger.model import Ledger
 from gpu_matrix.plan.cell import Cell, CellMaker
 from gpu_matrix.plan.variations import Variations
 from gpu_matrix.vocabulary.terms import FASTEST_FIRST, ORDER, PCI_ORDER
@@ -56,21 +56,20 @@ def _stages(ledger: Ledger, series: Series, diagnosis: Diagnosis, follow_ups: Fo
     usual = nearest_usual(ledger.host, series)
     if diagnosis.kind == "flaky":
         if all(column.overlapped for column in series.odd):  # it may not be chance, but the other cells
-            yield follow_ups.repeats(example, REPEATS)
+            yield follow_ups.repeat(example, REPEATS)
         return
     if usual is None:
-        has_hung = example.row(series.tests[0]).failure == "timed-out"
-        if not has_hung and (len(series.readings) == 1 or follow_ups.leaves_out_some_of(example) or example.overlapped):
-            yield follow_ups.repeats(example, 1)
+        if example.row(series.tests[0]).failure != "timed-out":
+            may_be_chance = len(series.readings) == 1 or example.overlapped
+            yield follow_ups.repeat(example) if may_be_chance else follow_ups.try_alone(example)
         return
 
     # Another outcome beside the same tests can only be chance. Alone, it could be for want of the others.
-    short_cells = [column for column in series.odd if column.width == Width.SOME_FILES]
-    if short_cells and not follows_a_feature(ledger.host, series):
-        yield follow_ups.exact_repeat(short_cells[0])
-    if not diagnosis.clear or series.tests != (COMMAND,):
-        yield follow_ups.repeats(example, 1)  # which is the end of most flaky tests
-    yield follow_ups.repeats(example, REPEATS) + follow_ups.repeats(usual, REPEATS)
+    smallest = min(series.odd, key=lambda column: len(column.company))
+    if not smallest.is_whole and not follows_a_feature(ledger.host, series):
+        yield follow_ups.repeat_exactly(smallest)
+    yield follow_ups.repeat(example, REPEATS)
+    yield follow_ups.repeat(usual, REPEATS)
     if diagnosis.kind == "axis-dependent" and diagnosis.clear:
         return
     variations = Variations(ledger.host, ledger.policy, example.origin.cell)
@@ -85,7 +84,7 @@ def _stages(ledger: Ledger, series: Series, diagnosis: Diagnosis, follow_ups: Fo
         yield follow_ups.once_each(_next_size(variations, series))
     if not diagnosis.clear:
         yield follow_ups.once_each(Variations(ledger.host, ledger.policy, usual.origin.cell).respelled())
-        yield follow_ups.repeats(example, MORE_REPEATS) + follow_ups.repeats(usual, MORE_REPEATS)
+        yield follow_ups.repeat(example, MORE_REPEATS) + follow_ups.repeat(usual, MORE_REPEATS)
 
 
 def requests_for_series(ledger: Ledger, series: Series) -> list[Request]:

@@ -105,7 +105,7 @@ def _by_chance(series: Series, who: str) -> str:
         first = first_under.setdefault(column.conditions, column)
         if series.readings[first] != value:
             again = _does(series, column)
-            if column.width < first.width:
+            if len(column.company) < len(first.company):
                 again += ", without the suite's other tests,"
             return f"{who} {_does(series, first)} and then {again} under the same {setting(first.cell)}."
     raise ValueError("a flaky series has two values under the same conditions")

@@ -4,7 +4,6 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import Literal, TypeAlias
 
 from gpu_matrix.hosts.model import Host
@@ -24,16 +23,6 @@ Contexts: TypeAlias = dict[CudaOrdinal, Uuid]
 SHARED_MASK = "shared-mask"
 ORDINAL = "ordinal"
 """Two touches that the ledger adds: a read of the mask that other tests may be given, and `gpu_ordinal`'s set-up."""
-
-
-class Width(IntEnum):
-    """How much of the suite a cell ran."""
-
-    NAMED_TESTS = 0
-    SOME_FILES = 1
-    """It did not even import the files of the tests that it left out."""
-    PART = 2
-    WHOLE = 3
 
 
 @dataclass(slots=True, eq=False)
@@ -219,7 +208,12 @@ class Column:
     """Of several processes that were each given a mask, some made a context and some none."""
     overlapped: bool = False
     notes: list[str] = field(default_factory=list)
-    width: Width = Width.WHOLE
+    turn: int = 0
+    """Its place in the order in which the run's cells ended."""
+    is_whole: bool = True
+    """It was given the whole suite, but for any test that would stop it."""
+    company: frozenset[str] = frozenset()
+    """The tests that it was given. COMMAND is among them if it imported the other tests' files too."""
     parent: "Column | None" = None
     sequels: list["Column"] = field(default_factory=list)
     """For a planned cell, those that ran the rest or the whole of it."""
@@ -252,11 +246,6 @@ class Column:
     @functools.cached_property
     def _named(self) -> frozenset[str]:
         return frozenset(self.cell.tests or self.cell.leave_out)
-
-    @property
-    def company(self) -> object:
-        """Equal for cells in which a test runs beside the same others. Reruns of a few named tests count as alike."""
-        return self.width, None if self.width in (Width.NAMED_TESTS, Width.WHOLE) else self._named
 
     @functools.cached_property
     def conditions(self) -> tuple[object, ...]:
@@ -396,6 +385,12 @@ class Ledger:
     def rows_of(self, test: str) -> list[Row]:
         """Returns a test's row in each cell that did not leave it out."""
         return rows_in(self.columns, test)
+
+    def whole_runs_like(self, column: Column) -> list[Column]:
+        """Returns the cells that ran the whole suite under the conditions of this one."""
+        return [
+            each for each in self.families[column.cell.family] if each.is_whole and each.conditions == column.conditions
+        ]
 
     @functools.cached_property
     def touched(self) -> dict[str, set[str]]:

@@ -9,7 +9,7 @@ from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.ledger.format_1 import read_result
 from gpu_matrix.judge.ledger.gaps import read_gaps
-from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Ledger, Width
+from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Ledger
 from gpu_matrix.judge.ledger.outcomes import OUR_LIMIT, read_outcomes, with_late_events_shared
 from gpu_matrix.judge.ledger.uses import read_uses
 from gpu_matrix.plan.cell import Cell, SuitePolicy
@@ -30,21 +30,19 @@ def read_column(host: Host, cell: Cell, record: Observation | Result) -> Column:
         read_outcomes(column, record)
         read_gaps(column, record, unplaced=read_uses(host, column, record))
         column.overlapped = record.overlapped
-        if not column.rows.keys() >= set(cell.imports_only):  # a test's cases may come from another file's import
-            column.was_cut_short = True
+        if not cell.follow_up and not column.rows.keys() >= set(cell.tests):
+            column.was_cut_short = True  # a test's cases may come from the import of another file
     for row in column.rows.values():
         if any(gap.explains_failure and (row.outcome != "passed" or gap.reach == "inherited") for gap in row.gaps):
             row.is_in_doubt = True
     return column
 
 
-def _width(ledger: Ledger, column: Column) -> Width:
+def _note_company(ledger: Ledger, column: Column) -> None:
     cell = column.cell
-    if (cell.whole and not cell.tests) or all(map(column.was_given, ledger.tests)):
-        return Width.WHOLE
-    if cell.tests:
-        return Width.NAMED_TESTS
-    return Width.SOME_FILES if cell.imports_only else Width.PART
+    given = frozenset(filter(column.was_given, ledger.tests))
+    column.is_whole = (cell.whole and not cell.tests) or len(given) == len(ledger.tests)
+    column.company = given | {COMMAND} if column.is_whole or not cell.tests else given
 
 
 def _give_uses_to_rows(ledger: Ledger) -> None:
@@ -82,21 +80,6 @@ def _withdraw_doubts(ledger: Ledger) -> None:
                 row.gaps = tuple(gap for gap in row.gaps if gap.reach != "inherited")
 
 
-def _doubt_tests_that_need_a_stopper(ledger: Ledger) -> None:
-    """A test that stops its cell is left out even of the whole suite. Another may fail only for the lack of it."""
-    for column in ledger.columns:
-        stoppers = [test for test in column.cell.leave_out if test] if column.width == Width.WHOLE else []
-        for test in [test for test, row in column.rows.items() if stoppers and test and row.failed]:
-            rows = [row for row in ledger.rows_of(test) if row.is_evidence]
-            lacking = [row for row in rows if not all(map(row.column.was_given, stoppers))]
-            same_mask = [row for row in rows if row.column.conditions == column.conditions]
-            if any(not row.failed for row in same_mask) and all(row.failed == (row in lacking) for row in same_mask):
-                gap = Gap(f"it fails without {stoppers[0]}, which stops the run", explains_failure=True)
-                for row in filter(lambda row: row.failed, lacking):
-                    row.gaps += (gap,)
-                    row.is_in_doubt = True
-
-
 def _why_no_test_ran(columns: list[Column]) -> str | None:
     rows = [row for column in columns for row in column.rows.values() if row.test != COMMAND]
     if not columns[0].runner or any(column.was_cut_short for column in columns):
@@ -124,7 +107,7 @@ def _add_gaps_of_commands(ledger: Ledger, family: list[Column]) -> None:
         seen = {use.work for column in first.attempts for use in column.uses}
         unmet = tuple(gap for work, gap in _GAP_IF_UNSEEN.items() if work in ledger.policy.needs and work not in seen)
         # A part of the suite need not make a context.
-        is_whole_plan = first.width == Width.WHOLE and not first.cell.follow_up
+        is_whole_plan = first.is_whole and not first.cell.follow_up
         if is_whole_plan and not any(row.is_in_doubt for row in first.rows.values()):
             for column in first.attempts:
                 column.rows[COMMAND].gaps += unmet
@@ -134,20 +117,21 @@ def ledger_of(host: Host, policy: SuitePolicy, columns: list[Column]) -> Ledger:
     """Returns the ledger that has these columns."""
     ledger = Ledger(host, policy, columns)
     for column in columns:
-        column.width = _width(ledger, column)
+        _note_company(ledger, column)
     _give_uses_to_rows(ledger)
     _withdraw_doubts(ledger)
-    _doubt_tests_that_need_a_stopper(ledger)
     return ledger
 
 
 def read_ledger(run: Run, policy: SuitePolicy, cells: Iterable[Cell]) -> Ledger:
     """Returns the ledger of those of a suite's cells that have run."""
     columns: dict[str | None, Column] = {}
+    turns = {cell_id: turn for turn, cell_id in enumerate(run.finished)}
     for cell in cells:
         record = run.finished.get(cell.id)
         if record and record.seconds:
             column = read_column(run.header.host, cell, record)
+            column.turn = turns[cell.id]
             column.parent = columns.get(cell.parent)
             if cell.follow_up and column.is_planned:
                 column.origin.sequels.append(column)

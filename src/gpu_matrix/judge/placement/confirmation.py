@@ -60,15 +60,15 @@ def corrected_reruns(cause: Cause) -> list[Cell]:
 def requests_for_cause(ledger: Ledger, cause: Cause) -> list[Request]:
     """Returns the follow-ups that a cause has not yet had."""
     example = cause.example.column
-    follow_ups = FollowUps(ledger, [*tests_that_show(cause), *cause.suspects], cause.columns)
+    follow_ups = FollowUps(
+        ledger, [*tests_that_show(cause), *cause.suspects], [*cause.columns, *(use.column for use in cause.wrong)]
+    )
     corrections = follow_ups.once_each(corrected_reruns(cause))
-    # A correction that does not cure it shows that its tests are enough, and so spares a repeat.
-    has_shown_alone = any(column.cell.tests for column in cause.wrong_in)
     requests = []
     if cause.suspects and cause.suspects != [COMMAND]:
-        requests += follow_ups.repeats(example, REPEATS_FOR_SUSPECTS)
-    elif follow_ups.leaves_out_some_of(example) and not corrections and not has_shown_alone:
-        requests += follow_ups.repeats(example, 1)
+        requests += follow_ups.repeat(example, REPEATS_FOR_SUSPECTS)
+    elif not corrections:  # one that does not cure it shows that its tests are enough, and so spares a repeat
+        requests += follow_ups.try_alone(example)
     if len(cause.rules.fitting) > 1:
         requests += follow_ups.once_each(Variations(ledger.host, ledger.policy, example.origin.cell).every())
     return requests + corrections
