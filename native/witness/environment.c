@@ -9,6 +9,10 @@
 #include "watchers.h"
 #include "work.h"
 
+/* Only the last write tells whether a mask was put back, so each is numbered and none is dropped as a repeat. Past
+ * this many, a loop could fill the disk. */
+enum { MOST_REPEATED_WRITES = 10000 };
+
 /* Takes a name, or putenv's NAME=VALUE. */
 static bool names(const char *argument, const char *variable) {
     const char *rest = argument ? after_prefix(argument, variable) : NULL;
@@ -25,7 +29,11 @@ static void change(Call *call, bool changes_mask) {
     forget_work();
     if (!has_changed || !changes_mask) return;
     Event event;
-    if (event_begin(&event, "mask-write")) finish_with_stack_of_libc_call(&event, call);
+    if (!event_begin(&event, "mask-write")) return;
+    static unsigned long writes;
+    unsigned long number = __atomic_add_fetch(&writes, 1, __ATOMIC_RELAXED);
+    if (number <= MOST_REPEATED_WRITES) event_number(&event, "number", (long)number);
+    finish_with_stack_of_libc_call(&event, call);
 }
 
 static void on_change(Call *call) { change(call, names((const char *)call->arguments[0], MASK_VARIABLE)); }

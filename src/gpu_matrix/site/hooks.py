@@ -73,6 +73,12 @@ def _watch_children(subprocess: Any) -> None:
     watch_children(subprocess)
 
 
+def _watch_tasks(connection: Any) -> None:
+    from .workers import watch_tasks
+
+    watch_tasks(connection)
+
+
 def _watch_coverage(coverage_control: Any) -> None:
     from .reports import watch_coverage
 
@@ -112,6 +118,7 @@ def install() -> None:
         from .touches import watch_environment
 
         watch_environment()
+        after_import("multiprocessing.connection", _watch_tasks)
     is_simulated = "GPU_MATRIX_SIMULATED" in os.environ
     _adapt_cuda_runtime(is_simulated=is_simulated, decoy_library=os.environ.get("GPU_MATRIX_DECOY_CUDA"))
     if is_simulated:
