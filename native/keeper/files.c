@@ -32,6 +32,8 @@ static int remove_entry(const char *path, UNUSED const struct stat *info, UNUSED
 
 void remove_folder(const char *path) {
     if (!*path || rmdir(path) == 0) return;
-    nftw(path, unlock_entry, OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT);
     nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    /* Anything that is left is in a folder that the command made read-only. */
+    if (nftw(path, unlock_entry, OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT) == 0)
+        nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

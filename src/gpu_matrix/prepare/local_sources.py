@@ -46,23 +46,23 @@ def _may_hold_source(name: str, files_beside: list[str]) -> bool:
 def _files_under(project: Path) -> Iterator[Path]:
     """Yields a project's files, without those that gpu-matrix wrote there."""
     visited = set()
-    ours: set[Path] = set()
+    ours: set[str] = set()  # a path object for each log of a large run would cost more than the walk
     for parent, folders, files in os.walk(project, followlinks=True):
         here = Path(parent)
         real_path = os.path.realpath(parent)
         is_environment = here != project and ("pyvenv.cfg" in files or "conda-meta" in folders)
-        if is_environment or here in ours or real_path in visited:
+        if is_environment or parent in ours or real_path in visited:
             folders.clear()
             continue
         visited.add(real_path)
         if FILE_NAME in files:
             with contextlib.suppress(OSError):
-                ours.update(here / name for name in names_written(here))
+                ours.update(os.path.join(parent, name) for name in names_written(here))
         if here.name == "slurm":
-            ours.add(here / "submitit")
+            ours.add(os.path.join(parent, "submitit"))
         folders[:] = sorted(name for name in folders if _may_hold_source(name, files))
-        unhidden = (here / name for name in sorted(files) if not name.startswith(".") or name.startswith(".env"))
-        yield from (file for file in unhidden if file not in ours)
+        unhidden = (name for name in sorted(files) if not name.startswith(".") or name.startswith(".env"))
+        yield from (here / name for name in unhidden if os.path.join(parent, name) not in ours)
 
 
 def _add_with_inclusions(file: Path, found: set[Path]) -> None:

@@ -99,6 +99,8 @@ class Executor:
         running.process.wait()
         try:
             self.user_reports.end(running)
-            folder.write(self.options.out, f"logs/{running.launch.cell.id}.log", [running.output])
+            output = running.output
+            running.process.let_go()  # so that its folder is removed while the log is written
+            folder.write(self.options.out, f"logs/{running.launch.cell.id}.log", [output])
         finally:
             running.close()
