@@ -82,6 +82,17 @@ def _one_spelling_each(hardest_first: list[PlannedMask]) -> list[PlannedMask]:
     return list({mask.gpus: mask for mask in (*others, hardest)}.values())
 
 
+def _shows_nothing_more(host: Host, mask: PlannedMask, masks: list[PlannedMask], order: str) -> bool:
+    """Returns whether every list begins with a mask's GPUs, and the others have its size and hide all that it does."""
+    lists = [host.devices(api, order) for api in host.listed_apis]
+    others = [other.gpus for other in masks if other.gpus != mask.gpus]
+    return (
+        all(tuple(listed[: len(mask.gpus)]) == mask.gpus for listed in lists)
+        and len(mask.gpus) in map(len, others)
+        and set(host.allocation).intersection(*others) <= set(mask.gpus)
+    )
+
+
 def quick(
     host: Host, gpus: Sequence[Uuid], sizes: Sequence[int], forms: Sequence[Form], order: str
 ) -> tuple[list[PlannedMask], list[str]]:
@@ -105,8 +116,10 @@ def quick(
 
     chosen = [first_to_meet[offer] for offer in cover]
     hardest_first = sorted(chosen, key=candidates.__getitem__, reverse=True)
+    distinct = _one_spelling_each(hardest_first)
+    telling = [mask for mask in distinct if not _shows_nothing_more(host, mask, distinct, order)]
     needed_for: dict[Habit, list[PlannedMask]] = {
-        "renders": [*_one_spelling_each(hardest_first), *filter(of_the_host.number_misleads_graphics, chosen)],
+        "renders": [*telling, *filter(of_the_host.number_misleads_graphics, chosen)],
         "counts": _fewest_for(of_the_host.of_counting(), hardest_first, forms),
     }
 
