@@ -325,3 +325,62 @@ def test_a_named_test_is_found_though_xdist_adds_its_group(project):
     project.matrix("simulated:pair", s={"pytest": ["-p", "xdist.plugin", "-n1", "--dist=loadgroup"], "masks": ["0"]})
     assert project.run("--test", "test_it.py::test_a").code == 0
     assert [name for _, name in ran(project)] == ["test_a"]
+
+
+@pytest.mark.parametrize("start_method", ["forkserver", exhaustive("spawn")])
+def test_a_task_belongs_to_the_test_that_sent_it_and_not_to_the_one_that_started_the_worker(project, start_method):
+    pooled = f"""
+        import functools, multiprocessing, kit
+        from concurrent.futures import ProcessPoolExecutor
+
+        pool = functools.cache(lambda: ProcessPoolExecutor(1, multiprocessing.get_context("{start_method}")))
+
+        @functools.cache
+        def number():
+            first = (kit.mask_entries() or ["0"])[0]
+            return int(first) if first.isdigit() else 0
+
+        def warm_up():
+            number()
+            kit.compute(0)
+
+        def train():
+            kit.compute(number())
+
+        def test_warms_up():
+            pool().submit(warm_up).result()
+
+        def test_trains():
+            pool().submit(train).result()
+    """
+    project.tests(pooled, "simulated:pair", gpus=[1], follow_ups=0)
+    assert project.run().finding["tests"] == ["test_it.py::test_trains"]
+
+
+def test_a_mask_that_is_put_back_twice_is_not_left_changed(project):
+    patches = """
+        import os
+        from unittest import mock
+
+        def test_patches():
+            for _ in range(2):
+                with mock.patch.dict(os.environ, CUDA_VISIBLE_DEVICES=""):
+                    pass
+
+        def test_reads():
+            os.getenv("CUDA_VISIBLE_DEVICES")
+    """
+    project.tests(patches, "simulated:pair", masks=["1"])
+    assert project.run().statuses == ["passed"]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("threshold", "kinds"), [(60, []), (100, ["always-fails"])])
+@pytest.mark.parametrize("wrapper", ["exec ", "true && "], ids=["alone", "in a script"])
+def test_a_test_that_skips_under_a_mask_fails_no_threshold_of_coverage(project, wrapper, threshold, kinds):
+    project.write("lib.py", "def two():\n" + "    print()\n" * 5 + "def never():\n    print()\n")
+    project.write("test_it.py", "import lib, pytest\n@pytest.mark.gpus(2)\ndef test_two(): lib.two()\ndef test(): pass")
+    script = f"{wrapper}pytest -p pytest_cov --cov=lib --cov-fail-under={threshold}; exit $?"
+    project.matrix("simulated:pair", s={"command": ["sh", "-c", script], "forms": ["uuid"]})
+    done = project.run()
+    assert (done.kinds, done.report["unchecked"]) == (kinds, []), done.out

@@ -7,10 +7,10 @@ import pytest
 from gpu_matrix.hosts.model import form_of, mask_numbers
 from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Ending, Observation, gather
+from gpu_matrix.journal.sources import Sources
 from gpu_matrix.judge.finding import Finding
-from gpu_matrix.judge.ledger.quotes import cause_in
-from gpu_matrix.judge.ledger.sites import Sources
 from gpu_matrix.judge.sessions import join_sessions
+from gpu_matrix.others.output import cause_in
 from models import make_host
 from scripted import summary, verdict_of
 

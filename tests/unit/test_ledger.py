@@ -1,13 +1,32 @@
 """A pass is earned, test by test: each is checked under a mask, or is named as unchecked."""
 
-import random
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from behaviours import (
+    EIGHT,
+    FAULTS,
+    PAIR,
+    coin,
+    computes,
+    counting,
+    crashes,
+    default_device,
+    idle,
+    launches_a_kernel,
+    needs_four,
+    needs_the_private_table,
+    needs_two,
+    parses_unseen,
+    red,
+    renders,
+    runs_a_static_program,
+    skips,
+)
 from gpu_matrix.hosts.model import form_of, mask_numbers
 from gpu_matrix.journal import events
 from gpu_matrix.journal.history import History
@@ -19,95 +38,11 @@ from gpu_matrix.plan.planner import Choices
 from models import make_host, run_to_the_end
 from scripted import play_suite, summary, verdict_of
 
-EIGHT = make_host(8, egl=[6, 7, 4, 5, 2, 3, 0, 1])
-PAIR = make_host(2, egl=[1, 0])
 DECOYS = replace(EIGHT, mode="decoy", real_uuid="GPU-ffffffff-0000-0000-0000-000000000000", decoys_compute=True)
 ALL_TESTS = {"choices": Choices(tests="all")}
 OLD = [{"test": "old*", "reason": "why"}]
 
 
-def idle(turn):
-    pass
-
-
-def computes(turn):
-    turn.compute()
-
-
-def renders(turn):
-    turn.render()
-
-
-def red(turn):
-    raise AssertionError
-
-
-def crashes(turn):
-    turn.crash()
-
-
-def crashes_under_uuids(turn):
-    if form_of(turn.unseen_mask) == "uuid":
-        turn.crash()
-
-
-def skips(turn):
-    turn.skip()
-
-
-def needs_four(turn):
-    if turn.count < 4:
-        turn.skip()
-
-
-def launches_a_kernel(turn):
-    turn.note(events.UnsupportedCall, call="cuLaunchKernel")
-    raise AssertionError
-
-
-def needs_the_private_table(turn):
-    turn.note(events.UnsupportedCall, call="cuGetExportTable")
-    raise AssertionError
-
-
-def runs_a_static_program(turn):
-    turn.note(events.UnwatchedProgram, path="./tool", why="static")
-
-
-def coin(turn):
-    assert random.Random(f"{turn.test} {turn.attempt}").random() > 0.3
-
-
-def default_device(turn):
-    turn.render(0)
-
-
-def reads_gpu_0(turn):
-    turn.read(0)
-
-
-def parses_unseen(turn):
-    assert form_of(turn.unseen_mask) != "uuid"
-
-
-def sorts_the_mask(turn):
-    numbers = mask_numbers(turn.mask) or []
-    assert numbers == sorted(numbers)
-
-
-def needs_two(turn):
-    assert turn.count > 1
-
-
-FAULTS = {
-    default_device: "graphics-on-hidden-gpu",
-    reads_gpu_0: "nvml-on-hidden-gpu",
-    parses_unseen: "mask-dependent",
-    sorts_the_mask: "mask-dependent",
-    needs_two: "mask-dependent",
-    crashes_under_uuids: "mask-dependent",
-    red: "always-fails",
-}
 GAPS = [launches_a_kernel, needs_the_private_table, runs_a_static_program]
 ANY_TEST = st.sampled_from([idle, computes, renders, crashes, skips, needs_four, coin, *GAPS, *FAULTS])
 
@@ -118,20 +53,6 @@ def unchecked(verdict):
 
 def exit_code(run):
     return build_report(History([run])).exit_code
-
-
-def counting(tests):
-    """Returns the tests, and where each will note the masks that it came to its end under."""
-    masks = defaultdict(list)
-
-    def counted(name, behave):
-        def run(turn):
-            masks[name].append(turn.unseen_mask)
-            behave(turn)
-
-        return run
-
-    return {name: counted(name, behave) for name, behave in tests.items()}, masks
 
 
 @settings(max_examples=60)

@@ -374,3 +374,5 @@ Event: TypeAlias = Annotated[
     | TestRunEnd,
     Field(discriminator="event"),
 ]
+OF_GAPS = (Gap, DecoyLimit, DriverFileAccess, UncheckedLibrary, UnsupportedCall, UnwatchedProgram)
+"""The events that may mean that something went unchecked."""

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -15,6 +16,7 @@ from gpu_matrix.journal.native_frames import NativeFrame, resolve
 from gpu_matrix.journal.packages import distributions_of
 
 MOST_FACT_BYTES = 1 << 20
+_Event = TypeVar("_Event", bound=Event)
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,17 @@ class Evidence:
     distributions: dict[str, str] = field(default_factory=dict)
     """The name and version of each installed package among the frames, by its path."""
     native_stacks: tuple[tuple[NativeFrame, ...], ...] = ()
+
+    def of(self, kind: type[_Event]) -> list[_Event]:
+        """Returns the events of one class."""
+        return self._by_class.get(kind, [])
+
+    @functools.cached_property
+    def _by_class(self) -> dict[type, list[Any]]:
+        by_class: dict[type, list[Any]] = defaultdict(list)
+        for event in self.events:
+            by_class[type(event)].append(event)
+        return by_class
 
 
 @dataclass(frozen=True)

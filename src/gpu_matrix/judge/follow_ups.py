@@ -38,25 +38,29 @@ def can_run_alone(ledger: Ledger, tests: Iterable[str]) -> bool:
     return ledger.can_select and all(test in ledger.tests and test not in ledger.needing_others for test in tests)
 
 
+def _smallest_company(ledger: Ledger, tests: Sequence[str], shown_in: Sequence[Column]) -> Column | None:
+    """Returns the cell whose tests a follow-up should have. Once a part has proved too small, it takes the whole."""
+    rows = (row for test in ledger.needing_others.intersection(tests) for row in ledger.rows_of(test))
+    may_be_a_part = not any(row.state == "set-aside" and not row.column.cell.tests for row in rows)
+    fitting = (column for column in shown_in if column.is_whole or (may_be_a_part and not column.cell.tests))
+    return min(fitting, key=lambda column: len(column.company), default=None)
+
+
 class FollowUps:
     """Asks for follow-ups on behalf of some tests, and never for one that they have had."""
 
     def __init__(
-        self, ledger: Ledger, tests: Sequence[str], shown_in: Iterable[Column] = (), *, looks_flaky: bool = False
+        self, ledger: Ledger, tests: Sequence[str], shown_in: Sequence[Column] = (), *, looks_flaky: bool = False
     ) -> None:
         """Tests that cannot run alone get the smallest company that they were `shown_in`."""
         self._tests = tuple(dict.fromkeys(tests))
         self._looks_flaky = looks_flaky
         self._is_alone = can_run_alone(ledger, self._tests)
-        self._shown_in = sorted(dict.fromkeys(shown_in), key=lambda column: len(column.company))
+        self._was_shown_alone = any(column.cell.tests for column in shown_in)
+        self._beside = None if self._is_alone else _smallest_company(ledger, tests, shown_in)
         self._tried: dict[object, list[Column]] = defaultdict(list)
         for column in filter(self._has_tried, ledger.columns):
             self._tried[column.conditions].append(column)
-
-        rows = (row for test in ledger.needing_others.intersection(tests) for row in ledger.rows_of(test))
-        can_run_in_a_part = all(row.state != "set-aside" or row.column.cell.tests for row in rows)
-        companies = (each.cell for each in self._shown_in if each.is_whole or can_run_in_a_part)
-        self._model = next((cell for cell in companies if not cell.tests), None)
 
     def _has_tried(self, column: Column) -> bool:
         rows = [column.row(test) for test in self._tests]
@@ -66,9 +70,9 @@ class FollowUps:
         return all(row.state != "left-out" and (row.state != "set-aside" or column.is_whole) for row in rows)
 
     def _is_in_their_company(self, column: Column) -> bool:
-        if self._is_alone:
-            return bool(column.cell.tests)
-        return not self._model or column.company.isdisjoint(set(self._model.leave_out) - {COMMAND, *self._tests})
+        if self._beside:
+            return column.company <= self._beside.company
+        return bool(column.cell.tests) or not self._is_alone
 
     def repeat(self, column: Column, times: int = 1) -> list[Request]:
         """Asks for a cell again, until it has had so many repeats, and one in the company of their follow-ups."""
@@ -86,8 +90,7 @@ class FollowUps:
     def try_alone(self, column: Column) -> list[Request]:
         """Asks whether the tests show it without the rest of the suite, unless some cell has told that."""
         has_others = len(column.rows) - 1 > len(self._tests)
-        is_untried = not any(each.cell.tests for each in self._shown_in)
-        return self.repeat(column) if self._is_alone and has_others and is_untried else []
+        return self.repeat(column) if self._is_alone and has_others and not self._was_shown_alone else []
 
     def once_each(self, cells: Iterable[Cell]) -> list[Request]:
         """Asks for those of the cells whose conditions have not been tried."""
@@ -96,8 +99,8 @@ class FollowUps:
     def _request(self, cell: Cell) -> Request:
         if self._is_alone:
             cell = with_only(cell, self._tests)
-        elif self._model:
-            cell = replace(cell, tests=(), leave_out=self._model.leave_out, whole=self._model.whole)
+        elif self._beside:
+            cell = replace(cell, tests=(), leave_out=self._beside.cell.leave_out, whole=self._beside.is_whole)
         else:
             cell = with_all_but(cell)
         return Request(cell, self._tests, self._looks_flaky)

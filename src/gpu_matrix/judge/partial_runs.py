@@ -1,14 +1,15 @@
 """Does a test need the others? What it does in a part of the suite counts only if it does the same in the whole.
 
 Two rows under one mask may differ by chance, or because of the other tests in their cells. Only a difference in the
-same company is chance. Any other sets the smaller company's rows aside, and coverage.py then asks for the whole suite.
+same company is chance. Any other sets the smaller company's rows aside, and coverage/ then asks for the whole suite.
 Trouble that has shown only in a part gets the whole suite too. Repeats come first in both cases, since a flaky test
 must not cost a run of the suite.
 """
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from gpu_matrix.judge.follow_ups import Request, whole_rerun, with_all_but, with_only
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Ledger, Row, simplest
@@ -22,19 +23,40 @@ def _size(row: Row) -> int:
     return len(row.column.company)
 
 
-def _troubles(rows: list[Row], wrong_lines: Mapping[Column, Set[str]]) -> dict[Row, set[str]]:
+class _Lines(NamedTuple):
+    """Of one cell's uses. A context that is made once and kept is made by whichever test comes first."""
+
+    wrong: set[str]
+    kept: set[str]
+    """Those that, in the whole suite, no process reaches for a second test."""
+
+
+def _lines_in(ledger: Ledger) -> dict[Column, _Lines]:
+    tests: dict[tuple[str, Column, int], set[str]] = defaultdict(set)
+    for use in (use for column in ledger.columns if column.is_whole for use in column.uses):
+        tests[use.line, use.column, use.pid].add(use.test)
+    made_anew = {line for (line, _, _), its_tests in tests.items() if len(its_tests) > 1}
+    return {
+        column: _Lines({use.line for use in column.uses if use.fault}, {use.line for use in column.uses} - made_anew)
+        for column in ledger.columns
+    }
+
+
+def _troubles(rows: list[Row], lines: Mapping[Column, _Lines]) -> dict[Row, set[str]]:
     """Returns what went wrong in each of one test's rows: its outcome, a wrong GPU, or that it did not do its work."""
-    its_lines = {use.line for row in rows for use in row.uses if use.fault}
+    its_wrong_lines = {use.line for row in rows for use in row.uses if use.fault}
     in_whole = [row for row in rows if row.column.is_whole and row.outcome == "passed"]
     usual_work = [work for work in ("graphics", "nvml") if in_whole and all(row.has_used(work) for row in in_whole)]
+    usual = {work: {use.line for use in in_whole[0].uses if use.work == work} for work in usual_work}
     troubles = {row: {str(row.outcome)} - {"passed"} for row in rows}
     for row in rows:
-        # A context that is made once and kept is made by whichever test comes first.
-        made_by_another = (its_lines & wrong_lines[row.column]).difference(use.line for use in row.uses)
+        wrong, kept = lines[row.column]
+        made_by_another = (its_wrong_lines & wrong).difference(use.line for use in row.uses)
         if made_by_another or any(use.fault for use in row.uses):
             troubles[row].add("misplaced")
-        elif not troubles[row] and any(not row.has_used(work) and not row.has_touched(work) for work in usual_work):
-            troubles[row].add("idle")
+        elif not troubles[row]:
+            undone = [work for work, its in usual.items() if not row.has_used(work) and its.isdisjoint(kept)]
+            troubles[row] = {"idle" for work in undone if not row.has_touched(work)}
     return troubles
 
 
@@ -45,7 +67,7 @@ def _spoiled_by_parts(rows: list[Row]) -> list[Row]:
     """
     in_turn = sorted(rows, key=lambda row: row.column.turn)
     failures = [row for row in in_turn if row.failed]
-    if not failures or failures[0] is in_turn[0] or failures[0].column.is_whole:
+    if not failures or failures[0] is in_turn[0] or failures[0].column.is_whole or failures[0].column.cell.corrected:
         return []
     for before, row in itertools.pairwise(in_turn):
         fails_on_a_clean_start = before.column.is_whole and row.failed
@@ -112,11 +134,20 @@ def _repeat_against_chance(ledger: Ledger, doubtful: Row) -> list[Request]:
     return []
 
 
+def _repeat_a_pass(evidence: list[Row], spoiled: list[Row]) -> list[Request]:
+    """If the test still passes where it did, then no file that was left behind fails it."""
+    passed_in = {row.column.conditions: row.column for row in evidence if row.outcome == "passed"}
+    test = spoiled[0].test
+    if not passed_in or test == COMMAND or any(row.column.conditions in passed_in for row in spoiled):
+        return []
+    return [Request(with_only(repeat(simplest(passed_in.values()).cell), [test]), (test,))]
+
+
 def _is_notable(row: Row) -> bool:
     return row.is_evidence and (row.outcome != "passed" or any(use.work != "cuda" or use.fault for use in row.uses))
 
 
-def _doubt(ledger: Ledger, test: str, wrong_lines: Mapping[Column, Set[str]], *, may_repeat: bool) -> list[Request]:
+def _doubt(ledger: Ledger, test: str, lines: Mapping[Column, _Lines], *, may_repeat: bool) -> list[Request]:
     ran = [row for row in ledger.rows_of(test) if row.state == "ran"]
     spoiled = _spoiled_by_parts([row for row in ran if row.is_evidence])
     for row in spoiled:
@@ -125,7 +156,7 @@ def _doubt(ledger: Ledger, test: str, wrong_lines: Mapping[Column, Set[str]], *,
     if _is_flaky(evidence):
         return []
 
-    troubles = _troubles(evidence, wrong_lines)
+    troubles = _troubles(evidence, lines)
     contradicted = _contradicted(troubles)
     too_few = max(contradicted.values(), default=-1)
     for row in ran:
@@ -136,6 +167,8 @@ def _doubt(ledger: Ledger, test: str, wrong_lines: Mapping[Column, Set[str]], *,
             row.gaps += (Gap(f"it needs {row.column.cell.leave_out[0]}, which stops the run"),)
 
     unconfirmed = _unconfirmed(troubles)
+    if spoiled and may_repeat and (repeats := _repeat_a_pass(evidence, spoiled)):
+        return repeats
     runs = Counter(row.column.conditions for row in ran)
     doubtful = max(contradicted or spoiled, key=lambda row: runs[row.column.conditions], default=unconfirmed)
     if doubtful and may_repeat and (repeats := _repeat_against_chance(ledger, doubtful)):
@@ -148,9 +181,9 @@ def doubt_partial_runs(ledger: Ledger, *, may_repeat: bool) -> list[Request]:
     """Sets aside the rows of tests that ran without others that they need. Returns the runs that would tell more."""
     if len({column.company for column in ledger.columns}) == 1:
         return []
-    wrong_lines = {column: {use.line for use in column.uses if use.fault} for column in ledger.columns}
+    lines = _lines_in(ledger)
     notable = [test for column in ledger.columns for test, row in column.rows.items() if _is_notable(row)]
     requests = []
     for test in dict.fromkeys([*notable, *ledger.skipped_at_import]):
-        requests += _doubt(ledger, test, wrong_lines, may_repeat=may_repeat)
+        requests += _doubt(ledger, test, lines, may_repeat=may_repeat)
     return requests

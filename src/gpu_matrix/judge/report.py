@@ -19,8 +19,6 @@ from gpu_matrix.plan.cell import Cell
 from gpu_matrix.vocabulary.terms import Status
 from gpu_matrix.vocabulary.wording import counted, some
 
-_OUTCOMES = {ExitCode.OK: "Passed", ExitCode.FINDING: "Failed", ExitCode.COULD_NOT_TEST: "Could not test"}
-
 
 @dataclass(frozen=True, slots=True)
 class CellReport:
@@ -90,11 +88,6 @@ class Section:
     def host(self) -> Host:
         return self.run.header.host
 
-    def findings_under(self, suite: str) -> list[Finding]:
-        """Returns the findings whose first cell is in a suite, which may be one of several sessions."""
-        cell_ids = {each.id for each in (*self.cells, *self.follow_ups) if each.cell.suite == suite}
-        return [finding for finding in self.findings if finding.cells[0] in cell_ids]
-
     @functools.cached_property
     def by_suite(self) -> dict[str, list[CellReport]]:
         """The planned cells of each suite."""
@@ -102,11 +95,6 @@ class Section:
         for each in self.cells:
             suites[each.cell.suite].append(each)
         return suites
-
-    @property
-    def masks(self) -> set[str]:
-        """Those that planned cells ran under."""
-        return {each.cell.mask or "" for each in self.cells if each.column.seconds and not each.cell.control}
 
     @property
     def checked(self) -> set[tuple[str, str]]:
@@ -123,11 +111,6 @@ class Section:
         """Returns how many graphics and CUDA contexts a suite's planned cells made."""
         counts = Counter(use.work for each in self.by_suite[suite] for use in each.column.uses)
         return {"graphics": counts["graphics"], "cuda": counts["cuda"]}
-
-    def left_out(self, suite: str) -> int:
-        """Returns the most tests that a planned cell left out."""
-        cells = self.by_suite[suite]
-        return max((sum(map(bool, each.cell.leave_out)) or each.column.left_out for each in cells), default=0)
 
 
 @dataclass
@@ -185,32 +168,6 @@ class Report:
         if any(not finding.accepted for _, finding in self.findings):
             return ExitCode.FINDING
         return ExitCode.COULD_NOT_TEST if self.problems else ExitCode.OK
-
-    @property
-    def result(self) -> str:
-        """The verdict in one sentence."""
-        outcome = _OUTCOMES[self.exit_code]
-        if modes := dict.fromkeys(section.host.mode for section in self.sections):
-            outcome += f" on a {' and '.join(modes)} host"
-        nouns = Counter(_noun_for(finding) for _, finding in self.findings)
-        found = ", ".join(counted(count, noun) for noun, count in nouns.items()) or "no findings"
-        if unchecked := [each for section in self.sections for each in section.unchecked]:
-            known = sum(bool(each.known_reason) for each in unchecked)
-            found += f", {len(unchecked)} unchecked" + (f" ({known} known)" if known else "")
-        return f"{outcome}: {found}."
-
-    @property
-    def headline(self) -> str:
-        """The whole report in two sentences."""
-        statuses = Counter(each.status for section in self.sections for each in section.cells)
-        cells = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-        return f"{self.result} Cells: {cells or 'none'}."
-
-
-def _noun_for(finding: Finding) -> str:
-    if finding.expected:
-        return "expected finding"
-    return "known finding" if finding.accepted else "finding"
 
 
 def _labels(runs: list[Run]) -> list[str]:

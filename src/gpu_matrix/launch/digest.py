@@ -13,14 +13,6 @@ MOST_KEPT = 20_000
 """Once this many events are kept, only wrong uses are added, up to as many again."""
 MOST_GAPS = 100
 """Of each sort, so that a job that tests for many files cannot crowd out a program that was not watched."""
-_GAPS = (
-    events.Gap,
-    events.DecoyLimit,
-    events.DriverFileAccess,
-    events.UncheckedLibrary,
-    events.UnsupportedCall,
-    events.UnwatchedProgram,
-)
 _DETAILS_OF_GAPS = ("api", "call", "limit", "path", "reason")
 _ABOUT_GPUS = (
     events.CudaContext,
@@ -85,7 +77,7 @@ class Digest(Generic[Shown]):
             if isinstance(event, _ABOUT_GPUS):
                 self._live[event.pid].append(event)
                 pids.add(event.pid)
-            elif isinstance(event, _GAPS):
+            elif isinstance(event, events.OF_GAPS):
                 self._keep_gap(event)
         return pids
 

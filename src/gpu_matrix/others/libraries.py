@@ -26,17 +26,6 @@ SYSTEM_FILE = re.compile(
 )
 """Matches the path of a program, library or source that was installed or fetched, and is not the project's."""
 
-WRAPPERS_LINE = re.compile(
-    r"""
-    (subprocess\.)?CalledProcessError\b | [\w.]*ChildFailedError\b | [\w.]*ProcessExitedException\b
-    | g?make(\[\d+\])?: | nox\ > | srun:\ error: | ninja:\ build\ stopped
-    | \S+:\ (exit|FAIL\ code)\ -?\d+ | evaluation\ failed | (mpirun|prterun|mpiexec)\ (detected|noticed)
-    | Exit\ code: | Process\ name: | [-=*_ ]*$
-    """,
-    re.VERBOSE,
-)
-"""Matches the start of a line in which a launcher says only that what it launched has failed."""
-
 # These are NVML's functions without "nvmlDeviceGet" and without a version.
 _SAME_FOR_ONE_MODEL = re.compile(
     r"Name|Brand|Architecture|CudaComputeCapability|NumGpuCores|MemoryBusWidth|Attributes|BoardPartNumber|BusType"

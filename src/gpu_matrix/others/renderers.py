@@ -19,13 +19,13 @@ SELECTORS: dict[str, tuple[str, ...]] = {
 BACK_ENDS = ("glcontext",)
 """Packages that people use through another."""
 EVERY_SELECTOR = tuple(dict.fromkeys(name for names in SELECTORS.values() for name in names))
-IN_CODE = {
+_IN_CODE = {
     "pyglet": 'pyglet.options["headless_device"] = {index}',
     "moderngl": "moderngl.create_context(..., device_index={index})",
 }
 """How code gives a library the index directly."""
-READS_SELECTOR_ON_IMPORT = ("dm_control",)
-REFUSES_A_PLAIN_INDEX = ("robosuite",)
+_READS_SELECTOR_ON_IMPORT = ("dm_control",)
+_REFUSES_A_PLAIN_INDEX = ("robosuite",)
 """These take only a number that is in the mask, so only aligning gives them an EGL index."""
 
 # One fix serves wgpu's two faults. Its adapters are in Vulkan's order (measured with 0.33.0).
@@ -59,3 +59,16 @@ def renderer_in(path: str) -> str | None:
 def pointing_at(index: EglIndex, selectors: Iterable[str] = EVERY_SELECTOR) -> Environment:
     """Returns the variables that point libraries at an EGL device."""
     return dict.fromkeys(selectors, str(index))
+
+
+def fix_by_selector(library: str, ordinal: str) -> str:
+    """Returns how to point a library of SELECTORS at the GPU behind a CUDA ordinal."""
+    moment = "importing it" if library in _READS_SELECTOR_ON_IMPORT else "the first context"
+    ways = f"Call gpu_matrix.align({ordinal}) before {moment}"
+    if ordinal == "0":
+        ways = f"Run it with gpu-matrix exec --align, or call gpu_matrix.align() before {moment}"
+    if library in _IN_CODE:
+        ways += f", or write {_IN_CODE[library].format(index=f'gpu_matrix.egl_index({ordinal})')}"
+    if library in _REFUSES_A_PLAIN_INDEX:
+        return f"{library} refuses an EGL index that is not in the mask. {ways}."
+    return f"{library} takes an EGL index from {SELECTORS[library][0]}. {ways}."

@@ -101,7 +101,8 @@ def _what_was_checked(report: Report) -> str:
     commands = sum(not test for _, test in tests)
     counts = {"test": len(tests) - commands, "command": commands}
     checked = " and ".join(counted(count, noun) for noun, count in counts.items() if count) or "no test"
-    masks = {mask for section in report.sections for mask in section.masks}
+    ran = [each.cell for section in report.sections for each in section.cells if each.column.seconds]
+    masks = {cell.mask or "" for cell in ran if not cell.control}
     under = f"under {counted(len(masks), 'mask')}" if masks else "with no mask"
     hosts = list(dict.fromkeys(text.describe_host(section.host) for section in report.sections))
     where = f"a {hosts[0]}" if len(hosts) == 1 else counted(len(report.sections), "host")
@@ -138,9 +139,9 @@ def _problems(report: Report) -> list[Line]:
 def _result(report: Report, folder: os.PathLike[str], notes_left_out: int = 0) -> list[Line]:
     """Returns as many lines whatever the number of notes."""
     where = f"Report: {os.path.join(folder, 'report.html')}"
-    headline = [f"{report.result} {where}"]
+    headline = [f"{text.result(report)} {where}"]
     if len(headline[0]) > WIDTH - len(" (with 1000 more notes)"):
-        headline = [report.result, where]
+        headline = [text.result(report), where]
     if notes_left_out:
         headline[-1] += f" (with {counted(notes_left_out, 'more note')})"
     lines = [Line(_clipped(line), "red" if report.exit_code else "green") for line in headline]

@@ -15,6 +15,7 @@ from gpu_matrix.journal.records import Baseline
 from gpu_matrix.judge.finding import Finding, Unchecked
 from gpu_matrix.judge.report import CellReport, Report, Section
 from gpu_matrix.plan.cell import Cell
+from gpu_matrix.report import text
 
 FORMAT = 1
 
@@ -100,6 +101,10 @@ def _unchecked_json(section: Section, unchecked: Unchecked) -> dict[str, Any]:
     return asdict(unchecked) | {"known": unchecked.known_reason is not None, "runner": section.run.header.runner}
 
 
+def _most_left_out(cells: list[CellReport]) -> int:
+    return max((sum(map(bool, each.cell.leave_out)) or each.column.left_out for each in cells), default=0)
+
+
 def stream(members: dict[str, Any]) -> Iterator[str]:
     """A JSON object whose iterators become lists, an item a line, without ever being held whole."""
     for position, (name, value) in enumerate(members.items()):
@@ -120,14 +125,14 @@ def render(report: Report) -> Iterable[str]:
         | {"runner": each.run.header.runner, "shard": each.run.header.shard, "seed": each.run.header.seed}
         | {"label": each.label, "lists": host_to_compare(each.host), "not_needed": each.not_needed}
         | {"contexts": {suite: each.contexts(suite) for suite in each.by_suite}}
-        | {"left_out": {suite: each.left_out(suite) for suite in each.by_suite}}
+        | {"left_out": {suite: _most_left_out(cells) for suite, cells in each.by_suite.items()}}
         for each in sections
     ]
     return stream(
         {
             "format": FORMAT,
             "complete": report.complete,
-            "summary": report.headline,
+            "summary": text.headline(report),
             "host": host_json(sections[0].host) if sections else None,
             "findings": (_finding_json(*pair) for pair in report.findings),
             "unchecked": (_unchecked_json(section, each) for section in sections for each in section.unchecked),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from gpu_matrix.judge.finding import Finding
-from gpu_matrix.judge.report import CellReport, Report, UncheckedGroup
+from gpu_matrix.judge.report import CellReport, Report, Section, UncheckedGroup
 from gpu_matrix.report import text
 
 MOST_MESSAGES = 20
@@ -82,13 +82,19 @@ def _suite(name: str, cases: list[_TestCase], host: str) -> Iterator[str]:
     yield "</testsuite>\n"
 
 
+def _findings_under(section: Section, suite: str) -> list[Finding]:
+    """Returns the findings whose first cell is in a suite, which may be one of several sessions."""
+    cell_ids = {each.id for each in (*section.cells, *section.follow_ups) if each.cell.suite == suite}
+    return [finding for finding in section.findings if finding.cells[0] in cell_ids]
+
+
 def render(report: Report) -> Iterator[str]:
     """Yields the XML in pieces."""
     yield '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="gpu-matrix">\n'
     for section in report.sections:
         for suite, rows in section.by_suite.items():
             name = f"{section.label}.{suite}" if section.label else suite
-            cases = [*map(_case_of_finding, section.findings_under(suite)), *map(_case_of_cell, rows)]
+            cases = [*map(_case_of_finding, _findings_under(section, suite)), *map(_case_of_cell, rows)]
             yield from _suite(name, cases, text.describe_host(section.host))
     cases = [case for group in report.unchecked for case in _cases_of_unchecked(group)]
     cases += [_TestCase(problem[:LONGEST_NAME], "error", problem) for problem in report.run_problems]

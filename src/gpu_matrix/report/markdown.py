@@ -60,7 +60,7 @@ def _cells(section: Section) -> Iterator[str]:
 
 def render(report: Report) -> Iterator[str]:
     """Yields the report in pieces. Each is whole, so a reader may stop after any of them."""
-    yield f"# gpu-matrix\n\n**{_plain(report.headline)}**\n\n"
+    yield f"# gpu-matrix\n\n**{_plain(text.headline(report))}**\n\n"
     if report.findings:
         yield "## Findings\n\n"
     for section, finding in report.findings:

@@ -115,4 +115,6 @@ def print_full_summary(report: Report, folder: os.PathLike[str]) -> None:
         say(f"could not test: {problem}", "yellow")
     if command := text.how_to_accept(report, folder):
         say(f"{text.TO_ACCEPT} {command}")
-    say(f"{report.headline} Report: {os.path.join(folder, 'report.html')}", "red" if report.exit_code else "green")
+    say(
+        f"{text.headline(report)} Report: {os.path.join(folder, 'report.html')}", "red" if report.exit_code else "green"
+    )

@@ -3,10 +3,11 @@
 import os
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from gpu_matrix.config.known_file import Accepted
+from gpu_matrix.errors import ExitCode
 from gpu_matrix.hosts.model import SHORT_UUID_LENGTH, Host, form_of
 from gpu_matrix.journal.records import EarlierFinding
 from gpu_matrix.judge.finding import Finding
@@ -20,6 +21,7 @@ LEGEND = (
     "digit: the GPU's CUDA ordinal. g, c: a GL or CUDA context. G!, C!, N!: a context or NVML read in the wrong place."
 )
 TO_ACCEPT = "To accept this for now, so that only what is new fails:"
+_OUTCOMES = {ExitCode.OK: "Passed", ExitCode.FINDING: "Failed", ExitCode.COULD_NOT_TEST: "Could not test"}
 # Controls, line separators, direction overrides, lone surrogates, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -52,6 +54,32 @@ def describe_host(host: Host) -> str:
         return f"decoy host ({host.spec}): {beneath} ({host.real_uuid}) shown as {count}, driver {host.driver}"
     names = ", ".join(dict.fromkeys(gpu.name for gpu in host.gpus))
     return f"real host: {count} ({names}), driver {host.driver}"
+
+
+def _noun_for(finding: Finding) -> str:
+    if finding.expected:
+        return "expected finding"
+    return "known finding" if finding.accepted else "finding"
+
+
+def result(report: Report) -> str:
+    """Returns the verdict in one sentence."""
+    outcome = _OUTCOMES[report.exit_code]
+    if modes := dict.fromkeys(section.host.mode for section in report.sections):
+        outcome += f" on a {' and '.join(modes)} host"
+    nouns = Counter(_noun_for(finding) for _, finding in report.findings)
+    found = ", ".join(counted(count, noun) for noun, count in nouns.items()) or "no findings"
+    if unchecked := [each for section in report.sections for each in section.unchecked]:
+        known = sum(bool(each.known_reason) for each in unchecked)
+        found += f", {len(unchecked)} unchecked" + (f" ({known} known)" if known else "")
+    return f"{outcome}: {found}."
+
+
+def headline(report: Report) -> str:
+    """Returns the whole report in two sentences."""
+    statuses = Counter(each.status for section in report.sections for each in section.cells)
+    cells = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
+    return f"{result(report)} Cells: {cells or 'none'}."
 
 
 def title(finding: Finding, label: str = "", suites: Sequence[str] = ()) -> str:

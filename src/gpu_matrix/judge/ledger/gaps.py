@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gpu_matrix.journal import events
@@ -71,11 +71,11 @@ def _driver_file(column: Column, event: events.DriverFileAccess) -> Gap | None:
     return None
 
 
-def _mapping_memory(seen: Sequence[events.Event]) -> set[int]:
+def _mapping_memory(by_position: Mapping[int, events.Event]) -> set[int]:
     """Returns the positions at which a copy of hwloc, as JAX has one, lists the GPUs to read their NUMA status."""
     positions = set()
     last_listing: dict[int | None, int] = {}
-    for position, event in enumerate(seen):
+    for position, event in by_position.items():
         if not isinstance(event, events.DriverFileAccess):
             continue
         if event.path == "/proc/driver/nvidia/gpus":
@@ -121,10 +121,11 @@ def _gaps_in_its_own_words(row: Row, mended: set[str], last_output: str) -> Iter
 
 def _gaps_in_events(column: Column, observation: Observation) -> dict[int, Gap]:
     """Returns each gap by its event's position."""
-    seen = observation.evidence.events
-    launchers = {pid for event in seen if isinstance(event, events.TestRunStart) for pid in event.launchers}
-    harmless = _mapping_memory(seen)
-    gaps = ((position, _gap_in(column, event, observation, launchers)) for position, event in enumerate(seen))
+    evidence = observation.evidence
+    launchers = {pid for event in evidence.of(events.TestRunStart) for pid in event.launchers}
+    suspects = {position: event for position, event in enumerate(evidence.events) if isinstance(event, events.OF_GAPS)}
+    harmless = _mapping_memory(suspects)
+    gaps = ((position, _gap_in(column, event, observation, launchers)) for position, event in suspects.items())
     return {position: gap for position, gap in gaps if gap and position not in harmless}
 
 
@@ -180,7 +181,8 @@ def read_gaps(column: Column, observation: Observation, unplaced: dict[int, Gap]
     seen = observation.evidence.events
     if gaps := _gaps_in_events(column, observation) | unplaced:
         _give_to_rows(column, seen, gaps)
-    _doubt_passes_under_a_leaked_mask(column, seen)
-    mended = {test_of(event) for event in seen if isinstance(event, events.MendedEnvironment)}
+    if observation.evidence.of(events.MaskWrite):
+        _doubt_passes_under_a_leaked_mask(column, seen)
+    mended = set(map(test_of, observation.evidence.of(events.MendedEnvironment)))
     for row in column.rows.values():
         row.gaps += tuple(_gaps_in_its_own_words(row, mended, observation.ending.last_output))

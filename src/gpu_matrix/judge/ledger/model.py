@@ -158,6 +158,11 @@ class Row:
         """What it shares with other tests."""
         return (*self.fixtures, import_scope(self.test))
 
+    @property
+    def reads_the_mask(self) -> bool:
+        """The test did, or a fixture or import that it shares."""
+        return any("mask" in self.column.touched.get(owner, ()) for owner in (self.test, *self.scopes))
+
     def has_used(self, work: str, *, surveys: bool = False) -> bool:
         return any(use.work == work and (surveys or use.excuse != "survey") for use in self.uses)
 
@@ -186,7 +191,7 @@ class Column:
     """The uses that have an `event`. They are no contexts, so only the wrong ones join a row."""
     touched: dict[str, set[str]] = field(default_factory=dict)
     """By test or scope, what it called or read at all: `mask`, `cuda`, `nvml`, `graphics`, and so on."""
-    call_paths: dict[str, set[object]] = field(default_factory=dict)
+    call_paths: dict[str, set[tuple[Work, tuple[str, ...]]]] = field(default_factory=dict)
     """By test, each way through its code that led to a use."""
     ran_beside_a_worker: set[str] = field(default_factory=set)
     """The tests that answer for an earlier test's process too, so that not all of their uses may be their own."""
@@ -196,6 +201,8 @@ class Column:
     runner: str | None = None
     can_select: bool = True
     """Its runner can be told which tests to run."""
+    is_wrapped: bool = False
+    """A script or a tool started its runner, and may have more to do afterwards."""
     left_out: int = 0
     """How many tests the runner left out at our request."""
     names_found: set[str] = field(default_factory=set)
@@ -207,6 +214,8 @@ class Column:
     has_stranded_rank: bool = False
     """Of several processes that were each given a mask, some made a context and some none."""
     overlapped: bool = False
+    missed_coverage: bool = False
+    """Its command failed on a threshold of code coverage."""
     notes: list[str] = field(default_factory=list)
     turn: int = 0
     """Its place in the order in which the run's cells ended."""

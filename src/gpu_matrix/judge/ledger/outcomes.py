@@ -6,9 +6,9 @@ from dataclasses import replace
 from gpu_matrix.errors import SIGNAL_BASE, signal_name
 from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Observation
+from gpu_matrix.journal.sources import site_of_failure
 from gpu_matrix.judge.ledger.model import COMMAND, ORDINAL, SHARED_MASK, Column, Gap, Row
-from gpu_matrix.judge.ledger.quotes import cause_in, traceback_in
-from gpu_matrix.judge.ledger.sites import site_of_failure
+from gpu_matrix.others.output import cause_in, misses_coverage, traceback_in
 from gpu_matrix.others.runners import NO_TESTS_CODE, without_phase
 from gpu_matrix.vocabulary.terms import Failure
 
@@ -45,6 +45,8 @@ def with_late_events_shared(column: Column, observation: Observation) -> Observa
             column.ran_beside_a_worker |= running
             shared.append(replace(event, test=min(running)))
         shared.append(event)
+    if not column.ran_beside_a_worker:
+        return observation
     return replace(observation, evidence=replace(observation.evidence, events=tuple(shared)))
 
 
@@ -94,11 +96,7 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None], ob
     elif isinstance(event, events.TestRunStart):
         column.runner = event.runner
         column.can_select &= event.can_select
-
-
-def _is_the_command(observation: Observation) -> bool:
-    """Returns False if a script or a tool started the test runner, and so may have more to do."""
-    return all(each.is_the_command for each in observation.evidence.events if isinstance(each, events.TestRunStart))
+        column.is_wrapped |= not event.is_the_command
 
 
 def _abrupt_end(column: Column, observation: Observation, running: list[Row]) -> tuple[Failure, str] | None:
@@ -113,7 +111,7 @@ def _abrupt_end(column: Column, observation: Observation, running: list[Row]) ->
     if ending.code < 0:
         return "crashed", f"ended by {signal_name(-ending.code)}{where}"
     # A test took the runner down with it, perhaps with exit code 0, or a shell passed on the news of a signal.
-    if running and ending.code == 0 and not _is_the_command(observation):
+    if running and ending.code == 0 and column.is_wrapped:
         return "failed", f"{column.runner} ended abruptly{where}"
     if running or (column.runner and ending.code > SIGNAL_BASE):
         return "failed", f"{column.runner} exited with code {ending.code}{where}"
@@ -134,27 +132,23 @@ def _used_up_its_time(observation: Observation) -> bool:
     ending = observation.ending
     if ending.timeout is None or ending.is_our_limit:
         return False
-    finished = (event for event in observation.evidence.events if isinstance(event, events.TestFinished))
-    return sum(event.seconds for event in finished) > ending.timeout / 2
+    return sum(event.seconds for event in observation.evidence.of(events.TestFinished)) > ending.timeout / 2
 
 
 def _end_the_command(column: Column, observation: Observation, running: list[Row]) -> None:
     """Gives the command's own row whatever went wrong that no test accounts for."""
     command = column.rows[COMMAND]
     ending = observation.ending
-    seen = observation.evidence.events
-    runner_codes = [event.code for event in seen if isinstance(event, events.TestRunEnd)]
+    runner_codes = [event.code for event in observation.evidence.of(events.TestRunEnd)]
     # A wrapper such as `| tee` drops the runner's exit code.
     code = ending.code or next((each for each in runner_codes if each not in (0, NO_TESTS_CODE)), 0)
-    sessions = [event for event in seen if isinstance(event, events.TestRunStart)]
-    has_more_to_do = not _is_the_command(observation)
-    may_have_more_tests = any(not session.lists_its_tests for session in sessions)
+    may_have_more_tests = any(not each.lists_its_tests for each in observation.evidence.of(events.TestRunStart))
     abrupt = _abrupt_end(column, observation, running)
     if _used_up_its_time(observation):
         command.state = "never-reached"
         column.out_of_time = ending.timeout
     elif abrupt:
-        command.state = "never-reached" if has_more_to_do or may_have_more_tests else "absent"
+        command.state = "never-reached" if column.is_wrapped or may_have_more_tests else "absent"
         _fail(running or [command], *abrupt)
         if ending.timeout is not None and not running:
             column.out_of_time = ending.timeout
@@ -166,7 +160,7 @@ def _end_the_command(column: Column, observation: Observation, running: list[Row
     elif code == 0 or (code == NO_TESTS_CODE and runner_codes[-1:] == [NO_TESTS_CODE]):
         return
     elif any(row.outcome == "failed" for row in column.rows.values()):
-        if not has_more_to_do:
+        if not column.is_wrapped:
             return
         command.state = "never-reached"
     elif runner_codes and not _has_tests_to_go(column) and not column.was_given(COMMAND):
@@ -174,6 +168,7 @@ def _end_the_command(column: Column, observation: Observation, running: list[Row
     else:
         said = cause_in(ending.last_output)
         _fail([command], "failed", f"exit code {code}: {said}" if said else f"exit code {code}")
+        column.missed_coverage = misses_coverage(ending.last_output)
         command.site = site_of_failure(traceback_in(ending.last_output), observation)
     column.was_cut_short = True
 

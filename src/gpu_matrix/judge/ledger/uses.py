@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from gpu_matrix.hosts.model import Host, form_of, instance_name
 from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Observation
+from gpu_matrix.journal.sources import Sources
 from gpu_matrix.judge.ledger.model import Column, Gap, Use
 from gpu_matrix.judge.ledger.outcomes import test_of
-from gpu_matrix.judge.ledger.sites import Sources
 from gpu_matrix.others.libraries import nvml_field_call
 from gpu_matrix.others.renderers import renderer_in
 from gpu_matrix.vocabulary.apis import APIS
@@ -44,9 +44,8 @@ class _Reader:
         self.sources = Sources(observation)
         self._distinct: dict[tuple[object, ...], Use] = {}
         self._listed: dict[int, set[Uuid]] = defaultdict(set)
-        for event in observation.evidence.events:
-            if isinstance(event, events.ListedProcess):
-                self._listed[event.pid].add(event.uuid)
+        for event in observation.evidence.of(events.ListedProcess):
+            self._listed[event.pid].add(event.uuid)
         self._names: dict[Uuid | None, Uuid] = {}
         if observation.real_slot in range(len(host.gpus)):  # the real GPU takes the name of the decoy in its slot
             self._names[host.real_uuid] = host.gpus[observation.real_slot or 0].uuid
@@ -148,24 +147,22 @@ def _trace_mask(use: Use, writes: list[tuple[events.MaskWrite, str | None]]) -> 
 def read_uses(host: Host, column: Column, observation: Observation) -> dict[int, Gap]:
     """Fills in a column's uses. Returns a gap for each context that cannot be placed, by its event's position."""
     seen = observation.evidence.events
-    surveys = _vulkan_surveys(seen)
+    surveys = _vulkan_surveys(seen) if observation.evidence.of(events.GraphicsContext) else set()
     reader = _Reader(host, column, observation)
     unplaced = {}
-    writes = []
     for position, event in enumerate(seen):
         if isinstance(event, _OF_CUDA):
             reader.add(event, "cuda", event.uuid)
         elif isinstance(event, events.NvmlCall):
             reader.add(event, "nvml", event.uuid)
-        elif isinstance(event, events.GraphicsContext) and position not in surveys:
-            if gap := reader.add_graphics(event):
+        elif isinstance(event, events.GraphicsContext):
+            gap = None if position in surveys else reader.add_graphics(event)
+            if gap:
                 unplaced[position] = gap
-        elif isinstance(event, events.MaskWrite):
-            source = reader.sources.of(event)
-            writes.append((event, source.package_site or source.site))
-        elif isinstance(event, events.Note):
-            column.notes.append(event.text)
-        elif isinstance(event, events.UncheckedLibrary):
-            column.notes.append(f"it loaded {event.api}, whose choice of GPU was not checked")
-    trace_masks(column, [event for event in seen if isinstance(event, events.CudaStart)], writes)
+    evidence = observation.evidence
+    column.notes += [note.text for note in evidence.of(events.Note)]
+    for library in evidence.of(events.UncheckedLibrary):
+        column.notes.append(f"it loaded {library.api}, whose choice of GPU was not checked")
+    writes = [(write, reader.sources.of(write)) for write in evidence.of(events.MaskWrite)]
+    trace_masks(column, evidence.of(events.CudaStart), [(write, at.package_site or at.site) for write, at in writes])
     return unplaced

@@ -61,7 +61,7 @@ def requests_for_cause(ledger: Ledger, cause: Cause) -> list[Request]:
     """Returns the follow-ups that a cause has not yet had."""
     example = cause.example.column
     follow_ups = FollowUps(
-        ledger, [*tests_that_show(cause), *cause.suspects], [*cause.columns, *(use.column for use in cause.wrong)]
+        ledger, [*tests_that_show(cause), *cause.suspects], [*dict.fromkeys(use.column for use in cause.wrong)]
     )
     corrections = follow_ups.once_each(corrected_reruns(cause))
     requests = []

@@ -5,13 +5,11 @@ from gpu_matrix.judge.ledger.model import Use
 from gpu_matrix.judge.placement.causes import Cause
 from gpu_matrix.judge.placement.confirmation import is_of_a_rank
 from gpu_matrix.others.renderers import (
-    IN_CODE,
     NATIVE_RENDERERS,
-    READS_SELECTOR_ON_IMPORT,
-    REFUSES_A_PLAIN_INDEX,
     SELECTORS,
     VULKAN_LIBRARIES,
     WITHOUT_SELECTOR,
+    fix_by_selector,
 )
 from gpu_matrix.vocabulary.apis import APIS
 from gpu_matrix.vocabulary.kinds import KINDS
@@ -51,18 +49,6 @@ def _snippet(use: Use) -> str:
     return f"gpu-matrix snippet {api} prints {api}_index(ordinal), to paste into the project."
 
 
-def _with_a_selector(library: str, ordinal: str) -> str:
-    moment = "importing it" if library in READS_SELECTOR_ON_IMPORT else "the first context"
-    ways = f"Call gpu_matrix.align({ordinal}) before {moment}"
-    if ordinal == "0":
-        ways = f"Run it with gpu-matrix exec --align, or call gpu_matrix.align() before {moment}"
-    if library in IN_CODE:
-        ways += f", or write {IN_CODE[library].format(index=f'gpu_matrix.egl_index({ordinal})')}"
-    if library in REFUSES_A_PLAIN_INDEX:
-        return f"{library} refuses an EGL index that is not in the mask. {ways}."
-    return f"{library} takes an EGL index from {SELECTORS[library][0]}. {ways}."
-
-
 def _in_the_code(use: Use, library: str, ordinal: str) -> str:
     api = use.api
     if api == "vulkan" and library in VULKAN_LIBRARIES:
@@ -84,7 +70,7 @@ def _for_graphics(cause: Cause, *, selector_helps: bool, confinement_helps: bool
     is_selectable = api == "egl" and library in SELECTORS
     owns_the_line = _is_the_users_line(cause)
     if is_selectable and selector_helps and cause.rule != "ordinal-as-index":
-        ways = [_with_a_selector(library, ordinal)]
+        ways = [fix_by_selector(library, ordinal)]
     else:
         ways = [_in_the_code(cause.example, library, ordinal)]
         owns_the_line = owns_the_line or is_selectable  # the library was given its index by the caller

@@ -3,12 +3,19 @@
 import itertools
 import re
 
-from gpu_matrix.journal.events import Frame
-from gpu_matrix.others.libraries import WRAPPERS_LINE
-
 LONGEST_QUOTE = 300
 _FRAME = re.compile(r'  File "(.+)", line (\d{1,9})')
 _TRACEBACK = "Traceback (most recent call last):"
+_WRAPPERS_LINE = re.compile(
+    r"""
+    (subprocess\.)?CalledProcessError\b | [\w.]*ChildFailedError\b | [\w.]*ProcessExitedException\b
+    | g?make(\[\d+\])?: | nox\ > | srun:\ error: | ninja:\ build\ stopped
+    | \S+:\ (exit|FAIL\ code)\ -?\d+ | evaluation\ failed | (mpirun|prterun|mpiexec)\ (detected|noticed)
+    | Exit\ code: | Process\ name: | [-=*_ ]*$
+    """,
+    re.VERBOSE,
+)
+"""Matches the start of a line in which a launcher says only that what it launched has failed."""
 
 
 def _without_last_traceback(lines: list[str]) -> list[str]:
@@ -24,15 +31,20 @@ def _without_last_traceback(lines: list[str]) -> list[str]:
 def _without_launchers_news(output: str) -> list[str]:
     all_lines = output.strip().splitlines()
     lines = list(all_lines)
-    while lines and WRAPPERS_LINE.match(lines[-1].strip()):
+    while lines and _WRAPPERS_LINE.match(lines[-1].strip()):
         lines = _without_last_traceback(lines[:-1])
     return lines or all_lines
 
 
-def traceback_in(output: str) -> list[Frame]:
+def traceback_in(output: str) -> list[tuple[str, int]]:
     """Returns the frames above the line that gives the cause, innermost first."""
     above = itertools.takewhile(lambda line: line.startswith(" "), reversed(_without_launchers_news(output)[:-1]))
     return [(frame[1], int(frame[2])) for frame in map(_FRAME.match, above) if frame]
+
+
+def misses_coverage(output: str) -> bool:
+    """Returns whether pytest-cov or coverage.py said that too little of the code had run."""
+    return "Coverage failure: total of" in output or "FAIL Required test coverage of" in output
 
 
 def cause_in(output: str) -> str:
