@@ -10,7 +10,7 @@
 #include "work.h"
 
 /* Only the last write tells whether a mask was put back, so each is numbered and none is dropped as a repeat. Past
- * this many, a loop could fill the disk. */
+ * this many, a loop could fill the disk. A mask may then look changed, which costs its later readers a second run. */
 enum { MOST_REPEATED_WRITES = 10000 };
 
 /* Takes a name, or putenv's NAME=VALUE. */

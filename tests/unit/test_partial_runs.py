@@ -1,13 +1,27 @@
 """Tests that depend on each other get the verdict that the whole suite would give them."""
 
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from behaviours import EIGHT, FAULTS, PAIR, computes, counting, default_device, idle, red, renders, sorts_the_mask
-from gpu_matrix.hosts.model import form_of
+from behaviours import (
+    EIGHT,
+    FAULTS,
+    PAIR,
+    computes,
+    counting,
+    crashes,
+    default_device,
+    idle,
+    needs_four,
+    red,
+    renders,
+    sorts_the_mask,
+)
+from gpu_matrix.hosts.model import form_of, mask_numbers
 from gpu_matrix.judge.verdict import judge
 from gpu_matrix.plan.planner import Choices
 from scripted import play_suite, summary, verdict_of
@@ -143,3 +157,68 @@ def test_work_that_needs_four_gpus_is_tried_with_the_others_hidden():
 
     [finding] = verdict_of(EIGHT, {"idle": idle, "it": reads_gpu_0_if_it_can}).findings
     assert finding.kind == "nvml-on-hidden-gpu"
+
+
+def by_number(turn):
+    turn.render((mask_numbers(turn.mask) or [None])[0])
+
+
+def test_work_that_needs_four_gpus_gets_the_masks_that_the_plan_would_have_given_it():
+    def behave(turn):
+        needs_four(turn)
+        by_number(turn)
+
+    assert summary(verdict_of(EIGHT, {"idle": idle, "it": behave})) == [
+        ("graphics-on-hidden-gpu", "mask-number-as-index", "it")
+    ]
+
+
+def test_a_wrong_use_is_not_excused_because_the_whole_suite_finds_its_result_cached():
+    masks_seen = set()
+
+    def renders_once_for_each_mask(turn):
+        if turn.mask not in masks_seen:
+            masks_seen.add(turn.mask)
+            by_number(turn)
+
+    [finding] = verdict_of(EIGHT, {"idle": idle, "it": renders_once_for_each_mask}).findings
+    assert finding.kind == "graphics-on-hidden-gpu"
+
+
+def test_a_known_test_on_the_same_line_hides_no_test_that_needs_more_gpus():
+    def behave(turn):
+        needs_four(turn)
+        default_device(turn)
+
+    verdict = verdict_of(EIGHT, {"old": default_device, "it": behave}, known=[{"test": "old", "reason": "why"}])
+    assert {each.tests[0]: each.accepted for each in verdict.findings} == {"old": True, "it": False}
+
+
+def only_after(other, behave):
+    return lambda turn: behave(turn) if other in turn.before else None
+
+
+def test_a_known_crash_hides_no_fault_that_needs_a_test_before_it():
+    tests = {"first": idle, "old": crashes, "it": only_after("first", default_device)}
+    verdict = verdict_of(EIGHT, tests, known=[{"test": "old", "reason": "why"}])
+    assert [each.tests for each in verdict.findings if not each.accepted] == [["it"]]
+
+
+def test_a_test_that_reads_the_mask_only_after_another_runs_with_it():
+    verdict = verdict_of(EIGHT, {"first": idle, "it": only_after("first", sorts_the_mask)})
+    assert summary(verdict) == [("mask-dependent", "order", "it")]
+
+
+def test_a_note_names_a_test_that_needs_the_others():
+    verdict = verdict_of(EIGHT, {"first": idle, "it": needing("first", reads)})
+    assert "s: it did not do the same without the other tests, so larger cells ran instead" in verdict.notes
+
+
+def test_a_flaky_test_in_a_journal_of_format_2_is_still_flaky():
+    def fails_in_the_hardest_cell(turn):
+        assert turn.attempt != 1
+
+    run = play_suite(EIGHT, {"idle": idle, "it": fails_in_the_hardest_cell}, follow_ups=1)
+    run.header = replace(run.header, format=2)
+    run.cells = {cell.id: cell for cell in run.cells.values() if cell.purpose != "whole"}  # which it never had
+    assert summary(judge(run)) == [("flaky", None, "it")]

@@ -143,6 +143,8 @@ class MaskWrite(ProcessEvent):
     event: Literal["mask-write"] = "mask-write"
     child: int | None = None
     """The child's id, if the mask is a child's."""
+    number: int | None = None
+    """Tells apart a process's equal writes."""
 
 
 @dataclass(slots=True, kw_only=True)

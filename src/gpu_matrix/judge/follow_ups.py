@@ -166,7 +166,8 @@ def cells_for_requests(ledger: Ledger, requests: Iterable[Request], taken: Colle
         cell = request.cell
         # A test that takes its runner down shares a cell with no other's request.
         apart = request.tests if cell.purpose != "rest" and not crashers.isdisjoint(request.tests) else ()
-        sort_of_cell = bool(cell.tests) or cell.leave_out, cell.purpose == "rest", apart
+        company = "named tests" if cell.tests else cell.leave_out
+        sort_of_cell = company, cell.purpose == "rest", apart
         by_cell[conditions(cell), _counts_against_limit(cell), sort_of_cell].append(request)
     finishing = [shared for shared in by_cell.values() if not _counts_against_limit(shared[0].cell)]
     explaining = [shared for shared in by_cell.values() if _counts_against_limit(shared[0].cell)]

@@ -61,8 +61,10 @@ class _SuiteSteps:
             steps: list[Step] = [refusal for cell_id, refusal in refusals.items() if cell_id in self._run.cells]
             if cells := [cell for cell in stage if cell.id not in refusals]:
                 chosen = list(self._with_their_tests(cells))
-                # Cells that only explain a known fault run last, since the others may show more faults to explain.
-                steps += [each for each in chosen if isinstance(each, Cell) and not each.tests] or chosen
+                # Cells that only explain faults already seen run last, since the others may show more to explain.
+                steps += [
+                    each for each in chosen if isinstance(each, Cell) and (each.follow_up or not each.tests)
+                ] or chosen
             if steps:
                 return steps
         return []

@@ -74,7 +74,7 @@ def _hardest_in_numbers(ledger: Ledger, cells: Sequence[Cell]) -> list[Cell]:
 
 
 def _running(ledger: Ledger, cell: Cell, tests: set[str], going_wrong: set[str]) -> Cell:
-    """A cell that is only to explain known faults names its tests, and so need not import the others' files."""
+    """A cell that is only to explain faults already seen names its tests, and so need not import the others' files."""
     part = with_all_but(cell, tuple(test for test in (*ledger.tests, COMMAND) if test not in tests))
     is_only_to_explain = tests <= going_wrong & ledger.tests.keys()
     return replace(part, tests=tuple(sorted(tests))) if is_only_to_explain else part

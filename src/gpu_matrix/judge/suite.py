@@ -7,10 +7,9 @@ from gpu_matrix.judge.coverage import weigh_coverage
 from gpu_matrix.judge.dependence.facts import fact_series
 from gpu_matrix.judge.dependence.findings import weigh_series
 from gpu_matrix.judge.dependence.outcomes import outcome_series
-from gpu_matrix.judge.follow_ups import follow_ups_left
 from gpu_matrix.judge.known import KnownEntries
 from gpu_matrix.judge.ledger.reading import read_ledger
-from gpu_matrix.judge.partial_runs import doubt_partial_runs
+from gpu_matrix.judge.partial_runs import weigh_partial_runs
 from gpu_matrix.judge.placement import mark_uses
 from gpu_matrix.judge.placement.causes import find_causes
 from gpu_matrix.judge.placement.confirmation import requests_for_cause
@@ -32,7 +31,7 @@ def judge_suite(run: Run, policy: SuitePolicy, cells: Sequence[Cell]) -> SuiteVe
     verdict.notes |= dict.fromkeys(placement_notes(ledger), "likely-fault")
 
     # Partial runs: which rows say nothing, because their tests need others that were left out?
-    doubts = doubt_partial_runs(ledger, may_repeat=follow_ups_left(policy, cells) > 0)
+    about_company = weigh_partial_runs(verdict)
 
     # Coverage: which rows are missing, or have gaps?
     weigh_coverage(verdict, run)
@@ -50,7 +49,7 @@ def judge_suite(run: Run, policy: SuitePolicy, cells: Sequence[Cell]) -> SuiteVe
     verdict.findings.sort(key=lambda finding: RANKS[finding.kind])
 
     # Until it is known whether a test needs the others, any other question about it would be wasted.
-    in_doubt = {test for request in doubts for test in request.tests}
-    others = [each for each in verdict.requests if each.cell.purpose == "rest" or in_doubt.isdisjoint(each.tests)]
-    verdict.requests = [*doubts, *others]
+    waiting = {test for request in about_company for test in request.tests}
+    others = [each for each in verdict.requests if each.cell.purpose == "rest" or waiting.isdisjoint(each.tests)]
+    verdict.requests = [*about_company, *others]
     return verdict

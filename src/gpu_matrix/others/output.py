@@ -42,11 +42,6 @@ def traceback_in(output: str) -> list[tuple[str, int]]:
     return [(frame[1], int(frame[2])) for frame in map(_FRAME.match, above) if frame]
 
 
-def misses_coverage(output: str) -> bool:
-    """Returns whether pytest-cov or coverage.py said that too little of the code had run."""
-    return "Coverage failure: total of" in output or "FAIL Required test coverage of" in output
-
-
 def cause_in(output: str) -> str:
     """Returns the last line that is not a launcher's news of its child's failure, or else the last line."""
     lines = _without_launchers_news(output)

@@ -32,14 +32,14 @@ def confined(cell: Cell) -> Cell:
 
 
 def cells_of_size(host: Host, policy: SuitePolicy, axes: Axes, spellings: Collection[str], size: int) -> list[Cell]:
-    """Returns a few cells for a test that is marked as needing this many GPUs, which the suite's `gpus` lacks."""
+    """Returns a few cells for a test that needs this many GPUs, which the suite's `gpus` lacks."""
     maker = CellMaker(host, policy, axes)
     gpus = maker.in_cuda_order(host.allocation)
     forms = [form for name, form in _FORMS.items() if name in spellings]
     if size > len(gpus) or not forms or policy.listed:
         return []
     masks, _ = quick(host, gpus, [size], forms, maker.order)
-    cells = (maker.masked(mask.gpus, mask.form, f"a test is marked gpus({size})") for mask in masks)
+    cells = (maker.masked(mask.gpus, mask.form, f"a test needs {size} GPUs") for mask in masks)
     return [cell for cell in cells if not is_excluded(cell, policy) and not cell.not_covered]
 
 

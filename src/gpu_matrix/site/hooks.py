@@ -85,6 +85,12 @@ def _watch_coverage(coverage_control: Any) -> None:
     watch_coverage(coverage_control)
 
 
+def _watch_threshold(coverage_results: Any) -> None:
+    from .thresholds import watch_threshold
+
+    watch_threshold(coverage_results)
+
+
 def _add_tox_plugin(tox_manager: Any) -> None:
     plugins = tox_manager.MANAGER.manager
     load_installed = plugins.load_setuptools_entrypoints
@@ -114,10 +120,12 @@ def install() -> None:
 
         watch_variables()
         after_import("coverage.control", _watch_coverage)
+        after_import("coverage.results", _watch_threshold)
     if LEARN in os.environ:
         from .touches import watch_environment
 
         watch_environment()
+    if is_watched and LEARN in os.environ:
         after_import("multiprocessing.connection", _watch_tasks)
     is_simulated = "GPU_MATRIX_SIMULATED" in os.environ
     _adapt_cuda_runtime(is_simulated=is_simulated, decoy_library=os.environ.get("GPU_MATRIX_DECOY_CUDA"))

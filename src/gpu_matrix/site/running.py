@@ -7,6 +7,10 @@ import time
 
 from .variables import EVENTS, IN_TEST_RUN, SCOPE, TEST
 
+TYPE_CHECKING = False  # importing typing would slow every start
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _environ = os.environ  # a test may put a dict in its place
 
 
@@ -29,11 +33,14 @@ class Running:
         self._in_test_run = _environ.get(IN_TEST_RUN) == self.events_file
         self.began = time.monotonic()
         """When this process started, or its last session ended."""
+        self.on_next_test: Callable[[], None] | None = None
 
     def set_test(self, test: str | None) -> None:
         """Names the test that later events belong to."""
         self.test = test
         _publish(TEST, test)
+        if self.on_next_test:
+            self.on_next_test()
 
     def set_scope(self, scope: str | None) -> None:
         """Names the shared fixture or import that later events belong to."""

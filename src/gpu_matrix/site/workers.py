@@ -1,4 +1,4 @@
-"""Lets a worker process do each task in the name of the test that sent it, and not of the one that started the worker.
+"""Lets a worker process work in the name of the test that is sending it tasks, and not of the one that started it.
 
 The pools of multiprocessing, concurrent.futures and joblib all send their tasks through one class of connection.
 """
@@ -8,7 +8,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import sys
+from multiprocessing.process import parent_process
+from threading import current_thread, main_thread
 
 from .running import running
 
@@ -28,6 +29,7 @@ def _file_of(pid: int) -> str:
 
 @functools.lru_cache(maxsize=1)  # so it is written once for each test
 def _tell_workers(pid: int, test: str) -> None:
+    running.on_next_test = (lambda: _tell_workers(_getpid(), "")) if test else None
     with contextlib.suppress(OSError):
         descriptor = _open(_file_of(pid), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         try:
@@ -37,9 +39,9 @@ def _tell_workers(pid: int, test: str) -> None:
 
 
 def _follow_parent() -> None:
-    """A worker that a shared fixture started stays that fixture's."""
-    parent = sys.modules["multiprocessing.process"].parent_process()
-    if parent is None or running.scope:
+    """A worker that a shared fixture started stays that fixture's. Only a main thread may safely set a variable."""
+    parent = parent_process()
+    if parent is None or parent.pid is None or running.scope or current_thread() is not main_thread():
         return
     with contextlib.suppress(OSError):
         descriptor = _open(_file_of(parent.pid), os.O_RDONLY)

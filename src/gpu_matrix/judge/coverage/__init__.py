@@ -12,8 +12,6 @@ from gpu_matrix.judge.ledger.model import COMMAND, Ledger
 from gpu_matrix.judge.suite_verdict import SuiteVerdict
 from gpu_matrix.vocabulary.wording import counted
 
-FIRST_FORMAT_WITH_A_HARDEST_CELL = 3
-
 
 def _notes(ledger: Ledger, never_started: list[Result]) -> Iterator[str]:
     limits = Counter(result.reason for result in never_started if result.status == "not-covered")
@@ -38,7 +36,7 @@ def weigh_coverage(verdict: SuiteVerdict, run: Run) -> None:
         if not column.cell.follow_up:
             cover_planned_cell(verdict, column)
     # Earlier releases ran under a mask only the tests that they had chosen, and their verdicts stand.
-    if ledger.journal_format >= FIRST_FORMAT_WITH_A_HARDEST_CELL:
+    if not ledger.is_of_an_earlier_release:
         cover_under_masks(verdict)
     for result in never_started:
         if result.status in ("not-exercised", "cancelled"):

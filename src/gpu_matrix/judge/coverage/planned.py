@@ -13,8 +13,7 @@ def _why_never_reached(row: Row) -> str:
     if column.out_of_time:
         return f"its cell ran out of time after {column.out_of_time:g} s. Raise `timeout`"
     if row.test == COMMAND:
-        culprit = column.last_failure or "its threshold of coverage"
-        return f"it stopped when {culprit} failed, so its later steps did not run"
+        return f"it stopped when {column.last_failure} failed, so its later steps did not run"
     if why := column.why_uncollected(paths_above(row.test)):
         return f"it never ran: {why}"
     if column.last_failure:
@@ -57,18 +56,28 @@ def _rest_of(ledger: Ledger, first: Column, owed: list[Row]) -> list[Request]:
     return [Request(replace(with_all_but(cell, leave_out), whole=False), tuple(wanted))]
 
 
+def _whole_in_one_piece(ledger: Ledger, hardest: Column) -> list[Request]:
+    """The rest of a cell runs without the tests before the one that stopped it, and a fault may need them."""
+    passed_before = any(test and row.outcome == "passed" for test, row in hardest.rows.items())
+    stopped = [test for test, row in hardest.rows.items() if test and row.state == "never-reached"]
+    passed_later = (test for test in stopped if any(each.row(test).outcome == "passed" for each in hardest.sequels))
+    return [request for test in passed_later for request in whole_rerun(ledger, hardest, test)] if passed_before else []
+
+
 def cover_planned_cell(verdict: SuiteVerdict, first: Column) -> None:
     """Names the cell's tests that went unchecked, and asks for the rest or the whole of it."""
     ledger = verdict.ledger
-    doubtful = [test for column in first.attempts for test, row in column.rows.items() if not row.is_checked]
+    lacking = [test for column in first.attempts for test, row in column.rows.items() if not row.is_checked]
     attempts = list(dict.fromkeys([*first.attempts, *ledger.whole_runs_like(first)]))
     owed = []
-    for test in dict.fromkeys([*doubtful, *ledger.tests] if first.was_cut_short else doubtful):
+    for test in dict.fromkeys([*lacking, *ledger.tests] if first.was_cut_short else lacking):
         rows = rows_in(attempts, test)
         if rows and not any(row.is_checked or row.state == "absent" for row in rows):
             owed.append(next((row for row in reversed(rows) if row.state == "ran"), rows[-1]))
     rest = _rest_of(ledger, first, owed)
     verdict.requests += rest
+    if first.cell.hardest and not rest:
+        verdict.requests += _whole_in_one_piece(ledger, first)
     for row in owed:
         for reason in _reasons(row):
             verdict.leave_unchecked(row.test, reason, [first.cell.id])

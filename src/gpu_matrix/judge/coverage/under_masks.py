@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.follow_ups import FollowUps
@@ -9,11 +10,13 @@ from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Row, row
 from gpu_matrix.judge.selection import need_in
 from gpu_matrix.judge.suite_verdict import SuiteVerdict
 from gpu_matrix.others.runners import function_of
-from gpu_matrix.plan.variations import Variations
+from gpu_matrix.plan.cell import Cell
+from gpu_matrix.plan.variations import Variations, cells_of_size
 from gpu_matrix.vocabulary.terms import Work
 from gpu_matrix.vocabulary.wording import counted, some
 
 _DID: dict[Work, str] = {"graphics": "rendered", "cuda": "used CUDA", "nvml": "read a GPU through NVML"}
+_IN_UUIDS = {"uuid", "uuid-prefix"}
 _CACHED = "Does that leave a file behind, which later cells find?"
 
 
@@ -34,10 +37,6 @@ def _ways_to(row: Row, work: Work) -> int:
     return len(paths) + has_used if work == "cuda" else len(paths) or int(has_used)
 
 
-def _is_in_uuids(column: Column) -> bool:
-    return form_of(column.cell.mask) in ("uuid", "uuid-prefix")
-
-
 def _does_as_much(row: Row, other: Row) -> bool:
     has_as_many_gpus = len(row.column.cell.gpus) == len(other.column.cell.gpus)
     return has_as_many_gpus or all(_ways_to(row, work) >= _ways_to(other, work) for work in _DID)
@@ -54,7 +53,8 @@ class _UnderMasks:
         self._has_masks = has_masks
         masked = [column for column in family if column.is_planned and column.is_masked]
         self._hardest = next((column for column in masked if column.cell.hardest), masked[0] if masked else None)
-        self._plan_has_uuids = any(map(_is_in_uuids, masked))
+        self._forms = {form_of(cell.mask) for cell in verdict.cells if not cell.follow_up and not cell.control}
+        self._plans: dict[int, list[Cell]] = {}
         unmasked = [column for column in family if column.is_planned and not column.is_masked]
         in_the_control = {test for column in unmasked for test in column.rows}
         # Where a case is named after the mask or a GPU, each cell has other cases in its place.
@@ -65,7 +65,7 @@ class _UnderMasks:
                 self._work_of_new_cases.setdefault(function_of(row.test), set()).update(_work_of(row))
 
     def check(self, test: str) -> str | None:
-        """Returns what a test needs, if it is skipped under every planned mask."""
+        """Checks one test. Returns advice on it, if it is skipped under every planned mask."""
         rows = rows_in(self._columns, test)
         masked = [row for row in rows if row.column.is_masked or not self._has_masks]
         checked = [row for row in masked if _has_run(row) and row.is_checked]
@@ -103,9 +103,17 @@ class _UnderMasks:
         high = len(smallest.cell.gpus)
         low = max((len(row.column.cell.gpus) for row in too_few), default=high - 1)
         self._ask_for_size(test, (low + high) // 2 if low + 1 < high else high)
-        if smallest.is_masked and low + 1 >= high:  # code that uses a mask's numbers may fall back on 0 under UUIDs
-            self._respell(test, smallest)
+        if smallest.is_masked and low + 1 >= high and not all(map(self._only_computes, enough)):
+            self._verdict.requests += FollowUps(self._ledger, [test]).once_each(self._plan_for(high))
         return high
+
+    def _plan_for(self, size: int) -> list[Cell]:
+        """Returns the masks that the plan would have had for this many GPUs."""
+        if size not in self._plans and self._hardest:
+            parent = self._hardest.cell
+            cells = cells_of_size(self._ledger.host, self._ledger.policy, parent.axes, self._forms, size)
+            self._plans[size] = [replace(cell, purpose="neighbour", parent=parent.id) for cell in cells]
+        return self._plans.get(size, [])
 
     def _check_run(self, test: str, ran: list[Row], masked: list[Row]) -> str | None:
         skips = [row for row in masked if row.is_evidence and row.outcome == "skipped"]
@@ -140,14 +148,12 @@ class _UnderMasks:
     def _check_spellings(self, test: str, checked: list[Row]) -> None:
         """The plan has UUIDs for one count of GPUs. A test may read the mask, or do its work, only with another."""
         reading = [row for row in checked if row.reads_the_mask and row.column.is_masked]
-        in_uuids = [row for row in reading if _is_in_uuids(row.column)]
-        for row in sorted(reading, key=lambda row: row.column.simplicity) if self._plan_has_uuids else ():
+        in_uuids = [row for row in reading if form_of(row.column.cell.mask) in _IN_UUIDS]
+        for row in sorted(reading, key=lambda row: row.column.simplicity) if self._forms & _IN_UUIDS else ():
             if not row.column.cell.isolated and not any(_does_as_much(other, row) for other in in_uuids):
-                self._respell(test, row.column)
+                respelled = self._variations(row.column).respelled()
+                self._verdict.requests += FollowUps(self._ledger, [test]).once_each(respelled)
                 return
-
-    def _respell(self, test: str, column: Column) -> None:
-        self._verdict.requests += FollowUps(self._ledger, [test]).once_each(self._variations(column).respelled())
 
     def _explain_less_work(self, control: Row, work: Work, repeats: list[Row], checked: list[Row]) -> None:
         self._ask_for_size(control.test, len(control.column.cell.gpus))
@@ -171,15 +177,15 @@ def _why_always_skipped(skip: Row) -> str:
 
 
 def cover_under_masks(verdict: SuiteVerdict) -> None:
-    """Names the tests that did not, and asks for masks under which they might."""
+    """Names the tests that did less under every mask, and asks for masks under which they might do it all."""
     ledger = verdict.ledger
     has_masks = any(cell.gpus and not (cell.control or cell.follow_up or cell.not_covered) for cell in verdict.cells)
-    tests_by_need: dict[str, set[str]] = defaultdict(set)
+    tests_by_advice: dict[str, set[str]] = defaultdict(set)
     for family in ledger.families.values():
         under_masks = _UnderMasks(verdict, family, has_masks=has_masks)
         for test in ledger.everything_to_check:
-            if test not in verdict.unchecked and (need := under_masks.check(test)):
-                tests_by_need[need].add(test)
-    for need, tests in tests_by_need.items():
-        note = f"{counted(len(tests), 'test')} never ran under any planned mask: {some(sorted(tests))}: {need}"
+            if test not in verdict.unchecked and (advice := under_masks.check(test)):
+                tests_by_advice[advice].add(test)
+    for advice, tests in tests_by_advice.items():
+        note = f"{counted(len(tests), 'test')} never ran under any planned mask: {some(sorted(tests))}: {advice}"
         verdict.notes[note] = "warning"

@@ -21,13 +21,13 @@ from gpu_matrix.judge.finding import MOST_TESTS_TO_REPRODUCE, Finding
 from gpu_matrix.judge.follow_ups import can_run_alone
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Ledger
 from gpu_matrix.judge.phrases import setting, subject
+from gpu_matrix.others.output import LONGEST_QUOTE
 from gpu_matrix.vocabulary.kinds import KINDS
 from gpu_matrix.vocabulary.wording import counted
 
 MOST_VALUES = 12
 MOST_CONTRASTS = 50
 MOST_QUOTES = 3
-LONGEST_QUOTE = 300
 _FOLLOWS = {
     "form": "the form of the mask",
     "order": "the mask's order",

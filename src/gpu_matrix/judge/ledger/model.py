@@ -20,6 +20,7 @@ COMMAND = ""
 State: TypeAlias = Literal["ran", "left-out", "never-reached", "absent", "set-aside"]
 """`absent`: the cell came to its end and had no such test. `set-aside`: it ran without tests that it needs."""
 Contexts: TypeAlias = dict[CudaOrdinal, Uuid]
+FIRST_FORMAT_WITH_A_HARDEST_CELL = 3
 SHARED_MASK = "shared-mask"
 ORDINAL = "ordinal"
 """Two touches that the ledger adds: a read of the mask that other tests may be given, and `gpu_ordinal`'s set-up."""
@@ -178,7 +179,14 @@ def conditions(cell: Cell) -> tuple[object, ...]:
 
 @dataclass(eq=False)
 class Column:
-    """A cell that ran."""
+    """A cell that ran. It was given the whole suite, a part of it, or a few named tests whose files alone it imports.
+
+    A follow-up's `parent` is the cell that it was made from, and its `origin` the first in that line:
+
+        index-1 <- index-1.whole <- index-1.whole.again-1
+
+    The first two do the plan's work, and are index-1's `attempts`.
+    """
 
     cell: Cell
     host: Host
@@ -193,6 +201,7 @@ class Column:
     """By test or scope, what it called or read at all: `mask`, `cuda`, `nvml`, `graphics`, and so on."""
     call_paths: dict[str, set[tuple[Work, tuple[str, ...]]]] = field(default_factory=dict)
     """By test, each way through its code that led to a use."""
+    ran_tests_at_once: bool = False
     ran_beside_a_worker: set[str] = field(default_factory=set)
     """The tests that answer for an earlier test's process too, so that not all of their uses may be their own."""
     skipped_files: dict[str, str] = field(default_factory=dict)
@@ -214,8 +223,6 @@ class Column:
     has_stranded_rank: bool = False
     """Of several processes that were each given a mask, some made a context and some none."""
     overlapped: bool = False
-    missed_coverage: bool = False
-    """Its command failed on a threshold of code coverage."""
     notes: list[str] = field(default_factory=list)
     turn: int = 0
     """Its place in the order in which the run's cells ended."""
@@ -349,6 +356,11 @@ class Ledger:
     journal_format: int = FORMAT
     needing_others: set[str] = field(default_factory=set)
     """The tests that are known to behave differently when fewer others run."""
+
+    @property
+    def is_of_an_earlier_release(self) -> bool:
+        """Its journal is from before every test ran under the hardest mask."""
+        return self.journal_format < FIRST_FORMAT_WITH_A_HARDEST_CELL
 
     @functools.cached_property
     def tests(self) -> dict[str, None]:

@@ -8,7 +8,7 @@ from gpu_matrix.journal import events
 from gpu_matrix.journal.observation import Observation
 from gpu_matrix.journal.sources import site_of_failure
 from gpu_matrix.judge.ledger.model import COMMAND, ORDINAL, SHARED_MASK, Column, Gap, Row
-from gpu_matrix.others.output import cause_in, misses_coverage, traceback_in
+from gpu_matrix.others.output import cause_in, traceback_in
 from gpu_matrix.others.runners import NO_TESTS_CODE, without_phase
 from gpu_matrix.vocabulary.terms import Failure
 
@@ -61,6 +61,7 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None], ob
     if isinstance(event, events.TestStarted):
         _row(column, test)
         running[test] = None
+        column.ran_tests_at_once |= len(running) > 1
     elif isinstance(event, events.TestPhaseEnded):
         row = _row(column, test)
         # A test may report several times, as when a script runs it twice. No skip undoes its having run.
@@ -168,7 +169,6 @@ def _end_the_command(column: Column, observation: Observation, running: list[Row
     else:
         said = cause_in(ending.last_output)
         _fail([command], "failed", f"exit code {code}: {said}" if said else f"exit code {code}")
-        column.missed_coverage = misses_coverage(ending.last_output)
         command.site = site_of_failure(traceback_in(ending.last_output), observation)
     column.was_cut_short = True
 

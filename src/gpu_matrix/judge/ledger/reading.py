@@ -93,15 +93,6 @@ def _why_no_test_ran(columns: list[Column]) -> str | None:
     return f"{columns[0].runner} ran no tests"
 
 
-def _forgive_low_coverage(family: list[Column]) -> None:
-    """Tests may rightly skip under a mask, so a threshold that the control reaches is not asked of other cells."""
-    if any(column.cell.control and not column.missed_coverage for column in family):
-        for column in filter(lambda column: column.missed_coverage and column.is_masked, family):
-            command = column.rows[COMMAND]
-            command.state = "never-reached" if column.is_wrapped else "absent"
-            command.outcome = command.failure = None
-
-
 def _add_gaps_of_commands(ledger: Ledger, family: list[Column]) -> None:
     """Takes planned cells that have GPUs, since with none it is right to do nothing."""
     for column in family:
@@ -148,7 +139,6 @@ def read_ledger(run: Run, policy: SuitePolicy, cells: Iterable[Cell]) -> Ledger:
     ledger = ledger_of(run.header.host, policy, list(columns.values()))
     ledger.journal_format = run.header.format
     for family in ledger.families.values():
-        _forgive_low_coverage(family)
         planned = [column for column in family if column.is_planned and column.cell.gpus]
         if run.header.only_tests:  # they may all be another suite's
             planned = [column for column in planned if len(column.rows) > 1]

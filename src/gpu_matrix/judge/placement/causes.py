@@ -152,6 +152,12 @@ class Cause:
         return self.rules == other.rules or self.rules.agrees_with(other.rules)
 
 
+def _had_its_chance(use: Use, planned: Iterable[Column]) -> bool:
+    """Returns whether the test also ran where another reached its line first, as one does that fills a cache."""
+    rows = (column.row(use.test) for column in planned if len(column.cell.gpus) == len(use.column.cell.gpus))
+    return any(row.outcome in ("passed", "failed") for row in rows)
+
+
 def _of_each_line_and_test(ledger: Ledger, uses: Iterable[Use]) -> Iterator[Cause]:
     sources: dict[tuple[str, str, str | None, str], list[Use]] = defaultdict(list)
     for use in uses:
@@ -161,9 +167,9 @@ def _of_each_line_and_test(ledger: Ledger, uses: Iterable[Use]) -> Iterator[Caus
             continue  # a parent's own context often comes from the same line as its child's
         category: str = use.fault if use.fault and not KINDS[use.fault].follows_a_rule else use.api
         sources[category, use.line, use.call, use.owner].append(use)
-    wrong_in_the_plan = {
-        source[:2] for source, there in sources.items() if any(use.fault and use.column.is_planned for use in there)
-    }
+    wrong_in_the_plan: dict[tuple[str, str], set[Column]] = defaultdict(set)
+    for source, there in sources.items():
+        wrong_in_the_plan[source[:2]].update(use.column for use in there if use.fault and use.column.is_planned)
     known_rules: dict[object, RuleEvidence] = {}
 
     def rules_of(use: Use) -> RuleEvidence:
@@ -173,9 +179,9 @@ def _of_each_line_and_test(ledger: Ledger, uses: Iterable[Use]) -> Iterator[Caus
     for (category, line, _, _), there in sources.items():
         wrong = [use for use in there if use.fault]
         reported = [use for use in wrong if use.column.is_planned]
-        # In a follow-up, another test may be the first to reach a line that the plan has already shown to be wrong.
-        if not reported and (category, line) not in wrong_in_the_plan:
-            reported = [use for use in wrong if not use.column.cell.corrected]
+        if not reported:
+            new = (use for use in wrong if not _had_its_chance(use, wrong_in_the_plan[category, line]))
+            reported = [use for use in new if not use.column.cell.corrected]
         if reported:
             evidence = (rules_of(use) for use in there if category == use.api)
             rules = functools.reduce(operator.and_, evidence, RuleEvidence())
