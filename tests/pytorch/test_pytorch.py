@@ -114,3 +114,9 @@ def test_nccls_constants_are_the_real_ones(tmp_path):
     header = tmp_path / "real.h"
     header.write_text("\n".join(["#include <stdint.h>", "typedef void *cudaStream_t, *cudaEvent_t;", *lines]))
     assert differences(ABI / "nccl.h", [header], tmp_path) == []
+
+
+def test_counting_pytorchs_gpus_costs_no_further_cell(project):
+    project.write("test_it.py", "import torch\ndef test_counts(): assert torch.cuda.device_count()")
+    done = project.run("--host", "simulated:pair", "--", PYTHON, "-m", "pytest")
+    assert done.statuses == ["passed"] * 2, done.out

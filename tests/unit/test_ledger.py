@@ -35,6 +35,7 @@ from gpu_matrix.journal.results import Result
 from gpu_matrix.judge.report import build_report
 from gpu_matrix.judge.verdict import judge
 from gpu_matrix.plan.planner import Choices
+from gpu_matrix.site.variables import COUNTING_FOR_CUDA
 from models import make_host, run_to_the_end
 from scripted import play_suite, summary, verdict_of
 
@@ -521,3 +522,25 @@ def test_a_test_that_needs_one_that_crashes_under_masks_is_unchecked_and_not_bla
     verdict = judge(play_suite(EIGHT, {"crasher": crashes_under_masks, "dependent": needs_it}))
     assert [finding.tests for finding in verdict.findings] == [["crasher"]]
     assert [each.test for each in verdict.unchecked] == ["dependent"]
+
+
+def test_on_decoys_a_test_that_asks_nvml_only_with_several_gpus_gets_no_cell_with_one():
+    def lists_them_if_it_has_two(turn):
+        if turn.count > 1:
+            turn.survey("Name")
+
+    tests, masks = counting({"idle": idle, "it": lists_them_if_it_has_two})
+    assert verdict_of(DECOYS, tests).findings == []
+    assert len(masks["it"]) == 2
+
+
+@pytest.mark.parametrize("scope", ["import:a.py", COUNTING_FOR_CUDA])
+def test_on_decoys_a_test_that_nvmls_count_lets_run_gets_a_cell_with_one_gpu(scope):
+    def needs_two_by_nvmls_count(turn):
+        turn.log.append(events.Touch(scope=scope, what="nvml"))
+        if turn.unseen_mask is None:  # the bare GPU
+            turn.skip()
+        needs_two(turn)
+
+    verdict = verdict_of(DECOYS, {"idle": idle, "it": needs_two_by_nvmls_count})
+    assert summary(verdict) == [("mask-dependent", "count", "it")] * (scope != COUNTING_FOR_CUDA)

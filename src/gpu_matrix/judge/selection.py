@@ -8,8 +8,9 @@ from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.follow_ups import with_all_but
 from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Ledger, Row
 from gpu_matrix.plan.cell import Cell
+from gpu_matrix.vocabulary.terms import CudaOrdinal
 
-Need: TypeAlias = Literal["every-mask", "goes-wrong", "renders", "counts", "skips", "computes", "nothing"]
+Need: TypeAlias = Literal["every-mask", "goes-wrong", "renders", "counts", "other-sizes", "computes", "nothing"]
 """Why a test may get further cells. It has the first reason that fits, as the table in docs/suites.md has them."""
 _NEEDS: tuple[Need, ...] = get_args(Need)
 _USUAL_SPELLINGS = ("index", "uuid", "uuid-prefix")
@@ -42,21 +43,30 @@ def need_in(ledger: Ledger, row: Row) -> Need:
     return "computes" if "cuda" in touched else "nothing"
 
 
-def _need_of(ledger: Ledger, test: str, control: Column, hardest: Column) -> Need:
+def _ordinals(rows: Sequence[Row]) -> set[CudaOrdinal]:
+    return {use.ordinal for row in rows for use in row.uses if use.ordinal}
+
+
+def _need_of(ledger: Ledger, test: str, control: Column, hardest: Column, *, control_asks_nvml: bool) -> Need:
     family = ledger.families[control.cell.family]
     needs = {need_in(ledger, column.rows[test]) for column in family if column.is_planned and test in column.rows}
     in_control = [column.row(test) for column in control.attempts]
     in_hardest = [column.row(test) for column in hardest.attempts]
     before = {row.outcome for row in in_control} - {None, "skipped"}
     after = {row.outcome for row in in_hardest} - {None}
-    ordinals = {use.ordinal for row in in_control for use in row.uses if use.ordinal}
-    has_lost_an_ordinal = not ordinals <= {use.ordinal for row in in_hardest for use in row.uses}
+    does_more_with_more = (not before and after != {"skipped"}) or _ordinals(in_hardest) - _ordinals(in_control)
+    if len(control.cell.gpus) < len(hardest.cell.gpus):
+        # With the control's count of GPUs it does as it did there, unless NVML tells it of the hidden ones.
+        if control_asks_nvml and does_more_with_more:
+            needs.add("counts")
+        elif not control_asks_nvml and "counts" in needs and not any(row.gpus_needed for row in in_hardest):
+            needs = needs - {"counts"} | {"other-sizes"}
     if "passed" in before - after and "failed" not in after:
         needs.add("every-mask")
-    elif not after or (before and before != after) or has_lost_an_ordinal:
+    elif not after or (before and before != after) or _ordinals(in_control) - _ordinals(in_hardest):
         needs.add("counts")
     elif "skipped" in after:
-        needs.add("skips")
+        needs.add("other-sizes")
     return min(needs, key=_NEEDS.index)
 
 
@@ -84,23 +94,27 @@ def select_tests(
     ledger: Ledger, control: Column, hardest: Column, cells: Sequence[Cell], hung: Sequence[str]
 ) -> dict[str, Cell]:
     """Takes the planned cells of one family. Returns, by id, those that some test needs, each with its own tests."""
-    needs = {test: _need_of(ledger, test, control, hardest) for test in ledger.everything_to_check}
+    asks_nvml = any("nvml" in touched for column in control.attempts for touched in column.touched.values())
+    needs = {
+        test: _need_of(ledger, test, control, hardest, control_asks_nvml=asks_nvml)
+        for test in ledger.everything_to_check
+    }
 
     def those_with(*wanted: Need) -> set[str]:
         return {test for test, need in needs.items() if need in wanted}
 
     reasons = set(needs.values()) & {"every-mask", "renders", "counts"}
-    on_a_gpu = those_with("renders", "counts", "computes")
+    on_a_gpu = those_with("renders", "counts", "other-sizes", "computes")
     going_wrong = those_with("goes-wrong")
     with_a_reason = those_with("every-mask", "renders", "counts")
-    skipping = those_with("skips")
+    of_other_sizes = those_with("other-sizes")
     chosen = {cell.id: set(going_wrong) for cell in cells}
     for cell in cells:
         if reasons.difference(cell.needless_for):
             chosen[cell.id] |= with_a_reason
         is_a_new_size = len(cell.gpus) not in (len(control.cell.gpus), len(hardest.cell.gpus))
         if is_a_new_size and ("every-mask" in reasons or "counts" not in cell.needless_for):
-            chosen[cell.id] |= skipping
+            chosen[cell.id] |= of_other_sizes
         if form_of(cell.mask) not in _USUAL_SPELLINGS:
             chosen[cell.id] |= on_a_gpu
         if cell.isolated:  # only a scheduler's variables tell a container from a mask

@@ -122,9 +122,10 @@ def install() -> None:
         after_import("coverage.control", _watch_coverage)
         after_import("coverage.results", _watch_threshold)
     if LEARN in os.environ:
-        from .touches import watch_environment
+        from .touches import set_pytorchs_count_apart, watch_environment
 
         watch_environment()
+        after_import("torch.cuda", set_pytorchs_count_apart)
     if is_watched and LEARN in os.environ:
         after_import("multiprocessing.connection", _watch_tasks)
     is_simulated = "GPU_MATRIX_SIMULATED" in os.environ

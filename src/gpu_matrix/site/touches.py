@@ -1,4 +1,4 @@
-"""Learns which tests read the mask from Python. The witness learns which ones use a GPU."""
+"""Learns which tests read the mask from Python. The witness learns which ones use a GPU or NVML."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 import sys
 
 from .running import running
-from .variables import EVENTS, SCHEDULER_VARIABLES
+from .variables import COUNTING_FOR_CUDA, EVENTS, SCHEDULER_VARIABLES
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -96,6 +96,29 @@ def _watch(environ: Any) -> None:
 
     environ.encodekey = encode_key
     environ.decodekey = decode_key
+
+
+def set_pytorchs_count_apart(torch_cuda: Any) -> None:
+    """Keeps PyTorch's own use of NVML from being taken for the suite's."""
+    import functools
+    import threading
+
+    count = getattr(torch_cuda, "_device_count_nvml", None)  # the name is private
+    if count is None:
+        return
+
+    @functools.wraps(count)
+    def count_in_its_own_scope(*arguments: Any, **keywords: Any) -> Any:
+        if threading.current_thread() is not threading.main_thread():  # the scope is the whole process's
+            return count(*arguments, **keywords)
+        outer = running.scope
+        running.set_scope(COUNTING_FOR_CUDA)
+        try:
+            return count(*arguments, **keywords)
+        finally:
+            running.set_scope(outer)
+
+    torch_cuda._device_count_nvml = count_in_its_own_scope
 
 
 def watch_environment() -> None:

@@ -10,6 +10,7 @@ from gpu_matrix.journal.sources import site_of_failure
 from gpu_matrix.judge.ledger.model import COMMAND, ORDINAL, SHARED_MASK, Column, Gap, Row
 from gpu_matrix.others.output import cause_in, traceback_in
 from gpu_matrix.others.runners import NO_TESTS_CODE, without_phase
+from gpu_matrix.site.variables import COUNTING_FOR_CUDA
 from gpu_matrix.vocabulary.terms import Failure
 
 OUR_LIMIT = Gap(
@@ -74,7 +75,7 @@ def _take_step(column: Column, event: events.Event, running: dict[str, None], ob
         row.fixtures += event.fixtures
         row.facts += event.facts
         running.pop(test, None)
-    elif isinstance(event, events.Touch):
+    elif isinstance(event, events.Touch) and event.scope != COUNTING_FOR_CUDA:
         touched = column.touched.setdefault(event.scope or test_of(event), set())
         touched.add(event.what or "mask")
         if event.may_be_shared or event.what == "environ":
