@@ -222,3 +222,25 @@ def test_a_flaky_test_in_a_journal_of_format_2_is_still_flaky():
     run.header = replace(run.header, format=2)
     run.cells = {cell.id: cell for cell in run.cells.values() if cell.purpose != "whole"}  # which it never had
     assert summary(judge(run)) == [("flaky", None, "it")]
+
+
+def test_a_file_that_a_part_leaves_fails_no_test_that_runs_only_in_the_whole_suite():
+    files = set()
+
+    def starts_empty(turn):
+        assert not files
+
+    def writes(turn):
+        files.add("frame")
+        by_number(turn)
+
+    tests = {"starts_empty": starts_empty, "writes": writes, "cleans": lambda turn: files.clear()}
+    assert [each.tests for each in verdict_of(EIGHT, tests).findings] == [["writes"]]
+
+
+def test_a_fixed_device_that_another_test_sets_is_found_though_the_hardest_mask_leaves_it_visible():
+    def draws(turn):
+        turn.render(0 if "loads_settings" in turn.before else None)
+
+    verdict = verdict_of(PAIR, {"loads_settings": idle, "draws": draws})
+    assert summary(verdict) == [("graphics-on-hidden-gpu", "fixed-index", "draws")]

@@ -6,9 +6,9 @@ runs. If the test fails there too, the mask is to blame. If it passes, it needs 
 in such parts are set aside, and coverage/ asks for the whole suite in their place.
 """
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
 from gpu_matrix.judge.follow_ups import Request, follow_ups_left, whole_rerun, with_all_but, with_only
@@ -21,7 +21,7 @@ from gpu_matrix.vocabulary.wording import some
 RUNS_AGAINST_CHANCE = 4
 """How often a test must do the same without the others before a run of the whole suite is spent on it."""
 
-Trouble: TypeAlias = Literal[TestOutcome, "wrong-gpu", "did-less"]
+Trouble: TypeAlias = Literal[TestOutcome, "wrong-gpu", "differs"]
 Troubles: TypeAlias = dict[Row, frozenset[Trouble]]
 """What went wrong in each of one test's rows."""
 
@@ -45,8 +45,11 @@ def _lines_in(ledger: Ledger) -> dict[Column, _Lines]:
     }
 
 
-def _did_less(row: Row, in_whole: Sequence[Row], lines: _Lines) -> bool:
+def _differs(row: Row, in_whole: Sequence[Row], lines: _Lines) -> bool:
     """Returns whether a row lacks something that the test does whenever it passes in the whole suite."""
+    renders_on = {use.uuid for each in in_whole for use in each.uses if use.work == "graphics"}
+    if len(renders_on) == 1 and any(use.work == "graphics" and use.uuid not in renders_on for use in row.uses):
+        return True  # the whole suite may give it a fixed device, which its masks happened not to hide
     for work in ("graphics", "nvml"):
         if all(each.has_used(work) for each in in_whole) and not row.has_used(work) and not row.has_touched(work):
             return lines.cached.isdisjoint(use.line for use in in_whole[0].uses if use.work == work)
@@ -64,8 +67,8 @@ def _troubles(rows: Sequence[Row], lines: Mapping[Column, _Lines]) -> Troubles:
         made_by_another = (its_wrong_lines & lines[row.column].wrong).difference(use.line for use in row.uses)
         if made_by_another or any(use.fault for use in row.uses):
             found.add("wrong-gpu")
-        elif in_whole and not found and _did_less(row, in_whole, lines[row.column]):
-            found.add("did-less")
+        elif in_whole and not found and not its_wrong_lines and _differs(row, in_whole, lines[row.column]):
+            found.add("differs")
         troubles[row] = frozenset(found)
     return troubles
 
@@ -76,13 +79,12 @@ def _spoiled_by_parts(rows: Iterable[Row]) -> list[Row]:
     They come straight after a part, and go on until the whole suite has run.
     """
     in_turn = sorted(rows, key=lambda row: row.column.turn)
-    after_a_part = {row: before for before, row in itertools.pairwise(in_turn) if not before.column.is_whole}
-    suspects = [row for row in after_a_part if row.failed]
-    on_a_clean_start = [row.column for row in in_turn if row.failed and row not in after_a_part]
-    has_recovered = any(before.failed and not row.failed for row, before in after_a_part.items())
-    if has_recovered or not suspects or not all(column.is_whole for column in on_a_clean_start):
+    suspects = [row for row in in_turn if row.failed and row.column.follows_a_part]
+    on_a_clean_start = [row.column for row in in_turn if row.failed and row not in suspects]
+    recovers = (before.failed and not before.column.is_whole and not row.failed for before, row in pairwise(in_turn))
+    if any(recovers) or not suspects or not all(column.is_whole for column in on_a_clean_start):
         return []
-    if suspects[0].column.is_whole or suspects[0].column.cell.corrected:
+    if suspects[0].column.cell.hardest or suspects[0].column.cell.corrected:
         return []
     return [row for row in suspects if all(row.column.conditions != each.conditions for each in on_a_clean_start)]
 
@@ -190,8 +192,9 @@ def _weigh(ledger: Ledger, test: str, lines: Mapping[Column, _Lines], *, may_rep
     # What is still open? Once repeats under one mask have ruled out chance, the others need none.
     unconfirmed = _unconfirmed(troubles)
     runs = Counter(row.column.conditions for row in ran)
-    to_repeat = max(contradicted or spoiled, key=lambda row: runs[row.column.conditions], default=unconfirmed)
-    if may_repeat and spoiled and (repeats := _repeat_a_pass(troubles, spoiled)):
+    in_parts = [row for row in spoiled if not row.column.is_whole]
+    to_repeat = max(contradicted or in_parts, key=lambda row: runs[row.column.conditions], default=unconfirmed)
+    if may_repeat and in_parts and (repeats := _repeat_a_pass(troubles, in_parts)):
         return repeats
     if may_repeat and to_repeat and (repeats := _repeat_against_chance(ledger, to_repeat)):
         return repeats

@@ -17,8 +17,8 @@ TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
     from typing import Any
 
-_LONGEST_NAME = 1 << 17
-"""No variable can be longer."""
+_MOST_BYTES = 1 << 18
+"""Two variables cannot be longer."""
 # Taken now, because tests replace these functions and the file system with them.
 _open, _read, _write, _close, _getpid = os.open, os.read, os.write, os.close, os.getpid
 
@@ -28,29 +28,30 @@ def _file_of(pid: int) -> str:
 
 
 @functools.lru_cache(maxsize=1)  # so it is written once for each test
-def _tell_workers(pid: int, test: str) -> None:
-    running.on_next_test = (lambda: _tell_workers(_getpid(), "")) if test else None
+def _tell_workers(pid: int, test: str, scope: str) -> None:
+    running.on_next_test = (lambda: _tell_workers(_getpid(), "", "")) if test else None
     with contextlib.suppress(OSError):
         descriptor = _open(_file_of(pid), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         try:
-            _write(descriptor, test.encode(errors="replace"))
+            _write(descriptor, f"{scope}\0{test}".encode(errors="replace"))
         finally:
             _close(descriptor)
 
 
 def _follow_parent() -> None:
-    """A worker that a shared fixture started stays that fixture's. Only a main thread may safely set a variable."""
+    """Only a main thread may safely set a variable."""
     parent = parent_process()
-    if parent is None or parent.pid is None or running.scope or current_thread() is not main_thread():
+    if parent is None or parent.pid is None or current_thread() is not main_thread():
         return
     with contextlib.suppress(OSError):
         descriptor = _open(_file_of(parent.pid), os.O_RDONLY)
         try:
-            test = _read(descriptor, _LONGEST_NAME).decode(errors="replace")
+            scope, _, test = _read(descriptor, _MOST_BYTES).decode(errors="replace").partition("\0")
         finally:
             _close(descriptor)
-        if test and test != running.test:
+        if test and (test, scope or None) != (running.test, running.scope):
             running.set_test(test)
+            running.set_scope(scope or None)
 
 
 def watch_tasks(connection: Any) -> None:
@@ -63,7 +64,7 @@ def watch_tasks(connection: Any) -> None:
     @functools.wraps(send)
     def tell_and_send(*arguments: Any, **keywords: Any) -> Any:
         __tracebackhide__ = True
-        _tell_workers(_getpid(), running.test or "")
+        _tell_workers(_getpid(), running.test or "", running.scope or "")
         return send(*arguments, **keywords)
 
     @functools.wraps(receive)

@@ -34,7 +34,7 @@ def _reasons(row: Row) -> list[str]:
 
 def _rest_of(ledger: Ledger, first: Column, owed: list[Row]) -> list[Request]:
     """Asks for a cell that runs what an earlier test kept from being checked, without the tests that have run."""
-    rests = [column for column in first.sequels if column.cell.purpose == "rest"]
+    rests = [column for column in first.attempts if column.cell.purpose == "rest"]
     wanted = {row.test for row in owed if row.state == "never-reached"} - ledger.needing_others
     in_every_run = {gap.reason for gap in first.rows[COMMAND].gaps}
     for row in owed:  # one that came after another test's gap gets a second try without it
@@ -60,7 +60,7 @@ def _whole_in_one_piece(ledger: Ledger, hardest: Column) -> list[Request]:
     """The rest of a cell runs without the tests before the one that stopped it, and a fault may need them."""
     passed_before = any(test and row.outcome == "passed" for test, row in hardest.rows.items())
     stopped = [test for test, row in hardest.rows.items() if test and row.state == "never-reached"]
-    passed_later = (test for test in stopped if any(each.row(test).outcome == "passed" for each in hardest.sequels))
+    passed_later = (test for test in stopped if any(each.row(test).outcome == "passed" for each in hardest.attempts))
     return [request for test in passed_later for request in whole_rerun(ledger, hardest, test)] if passed_before else []
 
 

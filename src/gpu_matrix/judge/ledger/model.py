@@ -228,11 +228,13 @@ class Column:
     """Its place in the order in which the run's cells ended."""
     is_whole: bool = True
     """It was given the whole suite, but for any test that would stop it."""
+    follows_a_part: bool = False
+    """The suite's last cell before it was not whole."""
     company: frozenset[str] = frozenset()
     """The tests that it was given. COMMAND is among them if it imported the other tests' files too."""
     parent: "Column | None" = None
-    sequels: list["Column"] = field(default_factory=list)
-    """For a planned cell, those that ran the rest or the whole of it."""
+    attempts: list["Column"] = field(default_factory=list)
+    """For a planned cell: itself, and those that ran the rest or the whole of it."""
 
     def row(self, test: str) -> Row:
         if test in self.rows:
@@ -280,11 +282,6 @@ class Column:
         if self.parent and self.cell.purpose in ("rest", "whole"):
             return self.parent.is_planned
         return not self.cell.follow_up
-
-    @property
-    def attempts(self) -> list["Column"]:
-        """A planned cell, and its sequels."""
-        return [self, *self.sequels]
 
     @functools.cached_property
     def last_failure(self) -> str | None:

@@ -1,5 +1,6 @@
 """Reads each cell into a column, and then settles what only the columns together can tell."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -118,6 +119,8 @@ def ledger_of(host: Host, policy: SuitePolicy, columns: list[Column]) -> Ledger:
     ledger = Ledger(host, policy, columns)
     for column in columns:
         _note_company(ledger, column)
+    for before, column in itertools.pairwise(sorted(columns, key=lambda column: column.turn)):
+        column.follows_a_part = not before.is_whole
     _give_uses_to_rows(ledger)
     _withdraw_doubts(ledger)
     return ledger
@@ -133,8 +136,8 @@ def read_ledger(run: Run, policy: SuitePolicy, cells: Iterable[Cell]) -> Ledger:
             column = read_column(run.header.host, cell, record)
             column.turn = turns[cell.id]
             column.parent = columns.get(cell.parent)
-            if cell.follow_up and column.is_planned:
-                column.origin.sequels.append(column)
+            if column.is_planned:
+                column.origin.attempts.append(column)
             columns[cell.id] = column
     ledger = ledger_of(run.header.host, policy, list(columns.values()))
     ledger.journal_format = run.header.format
