@@ -524,14 +524,26 @@ def test_a_test_that_needs_one_that_crashes_under_masks_is_unchecked_and_not_bla
     assert [each.test for each in verdict.unchecked] == ["dependent"]
 
 
-def test_on_decoys_a_test_that_asks_nvml_only_with_several_gpus_gets_no_cell_with_one():
-    def lists_them_if_it_has_two(turn):
-        if turn.count > 1:
-            turn.survey("Name")
+@pytest.mark.parametrize(("asks_with", "cells"), [({2}, 2), ({1, 2}, 2), ({1}, 3)])
+def test_on_decoys_a_test_that_lists_the_gpus_gets_a_cell_with_one_if_only_then_it_asks(asks_with, cells):
+    def lists_them(turn):
+        if turn.count in asks_with:
+            turn.note(events.Touch, what="nvml")
 
-    tests, masks = counting({"idle": idle, "it": lists_them_if_it_has_two})
+    tests, masks = counting({"idle": idle, "it": lists_them})
     assert verdict_of(DECOYS, tests).findings == []
-    assert len(masks["it"]) == 2
+    assert len(masks["it"]) == cells
+
+
+@pytest.mark.parametrize("event", [events.CudaContext, events.CudaWork])
+def test_on_decoys_a_test_that_takes_a_second_gpu_by_nvmls_count_gets_a_cell_with_one(event):
+    def takes_a_second(turn):
+        turn.note(events.Touch, what="nvml")
+        if turn.unseen_mask is not None:  # so NVML lists the decoys
+            needs_two(turn)
+            turn.note(event, uuid=turn._cell.gpus[1], ordinal=1)
+
+    assert summary(verdict_of(DECOYS, {"idle": idle, "it": takes_a_second})) == [("mask-dependent", "count", "it")]
 
 
 @pytest.mark.parametrize("scope", ["import:a.py", COUNTING_FOR_CUDA])

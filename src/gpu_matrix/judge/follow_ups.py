@@ -71,7 +71,7 @@ class FollowUps:
 
     def _is_in_their_company(self, column: Column) -> bool:
         if self._beside:
-            return column.company <= self._beside.company
+            return column.company.difference(self._tests) <= self._beside.company
         return bool(column.cell.tests) or not self._is_alone
 
     def repeat(self, column: Column, times: int = 1) -> list[Request]:

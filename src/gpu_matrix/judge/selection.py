@@ -47,19 +47,32 @@ def _ordinals(rows: Sequence[Row]) -> set[CudaOrdinal]:
     return {use.ordinal for row in rows for use in row.uses if use.ordinal}
 
 
-def _need_of(ledger: Ledger, test: str, control: Column, hardest: Column, *, control_asks_nvml: bool) -> Need:
+def _may_go_by_nvmls_count(ledger: Ledger, with_one: Sequence[Row], with_several: Sequence[Row]) -> bool:
+    """Takes a test's rows with one GPU and none hidden, and with several and some hidden.
+
+    One GPU among hidden ones is new to it only if NVML, which counts them all, may decide how many it uses.
+    """
+    asks_with_one = any("nvml" in _touched(row) for row in with_one)
+    if asks_with_one and not any("nvml" in _touched(row) for row in with_several):
+        return True
+    starts_to_run = all(row.outcome != "passed" for row in with_one) and any(
+        row.outcome == "passed" for row in with_several
+    )
+    uses_more = _ordinals(with_several) or any(row.test in row.column.working_beyond_0 for row in with_several)
+    return (asks_with_one or "nvml" in ledger.touched_outside_tests) and bool(starts_to_run or uses_more)
+
+
+def _need_of(ledger: Ledger, test: str, control: Column, hardest: Column) -> Need:
     family = ledger.families[control.cell.family]
     needs = {need_in(ledger, column.rows[test]) for column in family if column.is_planned and test in column.rows}
     in_control = [column.row(test) for column in control.attempts]
     in_hardest = [column.row(test) for column in hardest.attempts]
     before = {row.outcome for row in in_control} - {None, "skipped"}
     after = {row.outcome for row in in_hardest} - {None}
-    does_more_with_more = (not before and after != {"skipped"}) or _ordinals(in_hardest) - _ordinals(in_control)
-    if len(control.cell.gpus) < len(hardest.cell.gpus):
-        # With the control's count of GPUs it does as it did there, unless NVML tells it of the hidden ones.
-        if control_asks_nvml and does_more_with_more:
+    if len(control.cell.gpus) < len(hardest.cell.gpus):  # as on decoys
+        if _may_go_by_nvmls_count(ledger, in_control, in_hardest):
             needs.add("counts")
-        elif not control_asks_nvml and "counts" in needs and not any(row.gpus_needed for row in in_hardest):
+        elif "counts" in needs and not any(row.gpus_needed for row in in_hardest):
             needs = needs - {"counts"} | {"other-sizes"}
     if "passed" in before - after and "failed" not in after:
         needs.add("every-mask")
@@ -94,11 +107,7 @@ def select_tests(
     ledger: Ledger, control: Column, hardest: Column, cells: Sequence[Cell], hung: Sequence[str]
 ) -> dict[str, Cell]:
     """Takes the planned cells of one family. Returns, by id, those that some test needs, each with its own tests."""
-    asks_nvml = any("nvml" in touched for column in control.attempts for touched in column.touched.values())
-    needs = {
-        test: _need_of(ledger, test, control, hardest, control_asks_nvml=asks_nvml)
-        for test in ledger.everything_to_check
-    }
+    needs = {test: _need_of(ledger, test, control, hardest) for test in ledger.everything_to_check}
 
     def those_with(*wanted: Need) -> set[str]:
         return {test for test, need in needs.items() if need in wanted}

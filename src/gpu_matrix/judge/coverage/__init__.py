@@ -20,7 +20,7 @@ def _notes(ledger: Ledger, never_started: list[Result]) -> Iterator[str]:
         limits.update({gap.reason for gap in gaps})
     for reason, count in limits.items():
         yield f"{counted(count, 'cell')} {'is' if count == 1 else 'are'} not-covered: {reason}"
-    if ledger.columns and all(use.api == "nvml" for column in ledger.planned for use in column.uses):
+    if ledger.columns and all(column.work <= {"nvml"} for column in ledger.planned):
         yield "no GL or CUDA context was seen. If there should be one, say so with `needs`"
     yield from (note for column in ledger.planned for note in column.notes)
 

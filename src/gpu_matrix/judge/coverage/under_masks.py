@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gpu_matrix.hosts.model import form_of
 from gpu_matrix.judge.follow_ups import FollowUps
-from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Row, rows_in
+from gpu_matrix.judge.ledger.model import COMMAND, SHARED_MASK, Column, Row, rows_in, simplest
 from gpu_matrix.judge.selection import need_in
 from gpu_matrix.judge.suite_verdict import SuiteVerdict
 from gpu_matrix.others.runners import function_of
@@ -32,7 +32,7 @@ def _ways_to(row: Row, work: Work) -> int:
     """Counts the paths by which a test came to use a GPU. Code that a test writes has another name each time."""
     paths = [path for its_work, path in row.column.call_paths.get(row.test, ()) if its_work == work]
     # A process has one CUDA context on each GPU, whichever test made it.
-    shares_a_context = work == "cuda" and row.has_touched(work) and any(use.work == work for use in row.column.uses)
+    shares_a_context = work == "cuda" and row.has_touched(work) and work in row.column.work
     has_used = row.has_used(work, surveys=True) or shares_a_context
     return len(paths) + has_used if work == "cuda" else len(paths) or int(has_used)
 
@@ -53,7 +53,7 @@ class _UnderMasks:
         self._has_masks = has_masks
         masked = [column for column in family if column.is_planned and column.is_masked]
         self._hardest = next((column for column in masked if column.cell.hardest), masked[0] if masked else None)
-        self._forms = {form_of(cell.mask) for cell in verdict.cells if not cell.follow_up and not cell.control}
+        self._forms = {form_of(column.cell.mask) for column in masked}
         self._plans: dict[int, list[Cell]] = {}
         unmasked = [column for column in family if column.is_planned and not column.is_masked]
         in_the_control = {test for column in unmasked for test in column.rows}
@@ -149,18 +149,17 @@ class _UnderMasks:
         """The plan has UUIDs for one count of GPUs. A test may read the mask, or do its work, only with another."""
         reading = [row for row in checked if row.reads_the_mask and row.column.is_masked]
         in_uuids = [row for row in reading if form_of(row.column.cell.mask) in _IN_UUIDS]
-        for row in sorted(reading, key=lambda row: row.column.simplicity) if self._forms & _IN_UUIDS else ():
-            if not row.column.cell.isolated and not any(_does_as_much(other, row) for other in in_uuids):
-                respelled = self._variations(row.column).respelled()
-                self._verdict.requests += FollowUps(self._ledger, [test]).once_each(respelled)
-                return
+        unmatched = [row.column for row in reading if not any(_does_as_much(other, row) for other in in_uuids)]
+        if self._forms & _IN_UUIDS and (numbered := [column for column in unmatched if not column.cell.isolated]):
+            respelled = self._variations(simplest(numbered)).respelled()
+            self._verdict.requests += FollowUps(self._ledger, [test]).once_each(respelled)
 
     def _explain_less_work(self, control: Row, work: Work, repeats: list[Row], checked: list[Row]) -> None:
         self._ask_for_size(control.test, len(control.column.cell.gpus))
         if any(_ways_to(row, work) >= _ways_to(control, work) for row in repeats):
             return  # it does as much again with no mask, so it takes another path under one
         follow_ups = FollowUps(self._ledger, [control.test], [row.column for row in checked])
-        if self._hardest and any(use.work == work for use in self._hardest.uses):
+        if self._hardest and work in self._hardest.work:
             self._verdict.requests += follow_ups.try_alone(self._hardest)  # where no other test makes a context first
         self._verdict.requests += follow_ups.repeat(control.column)
         planned = [row for row in checked if row.column.is_planned]

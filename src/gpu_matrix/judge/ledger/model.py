@@ -284,6 +284,16 @@ class Column:
         return not self.cell.follow_up
 
     @functools.cached_property
+    def work(self) -> set[Work]:
+        """Each sort that any of its processes did."""
+        return {use.work for use in self.uses}
+
+    @functools.cached_property
+    def working_beyond_0(self) -> set[str]:
+        """The tests that worked on another CUDA ordinal than 0, whichever test made that context."""
+        return {test for use in self.calls if use.ordinal for test in use.tests}
+
+    @functools.cached_property
     def last_failure(self) -> str | None:
         return next((test for test, row in reversed(self.rows.items()) if test and row.outcome == "failed"), None)
 

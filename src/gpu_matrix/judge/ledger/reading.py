@@ -105,7 +105,7 @@ def _add_gaps_of_commands(ledger: Ledger, family: list[Column]) -> None:
         for column in family:
             column.rows[COMMAND].gaps += (Gap(reason),)
     for first in family:
-        seen = {use.work for column in first.attempts for use in column.uses}
+        seen = {work for column in first.attempts for work in column.work}
         unmet = tuple(gap for work, gap in _GAP_IF_UNSEEN.items() if work in ledger.policy.needs and work not in seen)
         # A part of the suite need not make a context.
         is_whole_plan = first.is_whole and not first.cell.follow_up
