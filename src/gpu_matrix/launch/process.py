@@ -44,8 +44,7 @@ class ProcessTree:
         self.log_error = 0
         """After `wait`, the errno with which writing the log failed."""
         self._code: int | None = None
-        reading, writing = os.pipe()
-        self._status = os.fdopen(reading, "rb", buffering=0)
+        self._status, writing = os.pipe()
         arguments = [str(writing), ",".join(map(str, leases)), tmpdir, private]
         arguments += [f"{name}={env[name]}" for name in _LOADER_VARIABLES if name in env]
         try:
@@ -69,7 +68,7 @@ class ProcessTree:
 
     def fileno(self) -> int:
         """Returns a descriptor that becomes readable when the whole tree is gone."""
-        return self._status.fileno()
+        return self._status
 
     def stop(self) -> None:
         """Sends SIGTERM to every process, and SIGKILL two seconds later."""
@@ -78,7 +77,7 @@ class ProcessTree:
     def wait(self) -> int:
         """Returns the command's exit code, or minus the signal that ended it."""
         if self._code is None:
-            report = self._status.read(_LONGEST_STATUS).split()
+            report = os.read(self._status, _LONGEST_STATUS).split()
             if report:
                 self._code = os.waitstatus_to_exitcode(int(report[0]))
                 self.log_error = int(report[1])
@@ -86,13 +85,9 @@ class ProcessTree:
                 self._code = self._keeper.wait()
         return self._code
 
-    def let_go(self) -> None:
-        """Tells the keeper to end whatever is left of the tree, and to remove its folders."""
-        self._status.close()
-
     def close(self) -> None:
-        """Lets go, and waits until the keeper has gone."""
-        self.let_go()
+        """Ends whatever is left of the tree, and waits until the keeper has removed its folders and gone."""
+        os.close(self._status)
         self._keeper.wait()
 
     def __enter__(self) -> "ProcessTree":

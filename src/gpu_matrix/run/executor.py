@@ -99,8 +99,6 @@ class Executor:
         running.process.wait()
         try:
             self.user_reports.end(running)
-            output = running.output
-            running.process.let_go()  # so that its folder is removed while the log is written
-            folder.write(self.options.out, f"logs/{running.launch.cell.id}.log", [output])
+            folder.write(self.options.out, f"logs/{running.launch.cell.id}.log", [running.output])
         finally:
             running.close()
