@@ -244,3 +244,14 @@ def test_a_fixed_device_that_another_test_sets_is_found_though_the_hardest_mask_
 
     verdict = verdict_of(PAIR, {"loads_settings": idle, "draws": draws})
     assert summary(verdict) == [("graphics-on-hidden-gpu", "fixed-index", "draws")]
+
+
+def test_a_sound_test_that_renders_on_a_second_gpu_costs_no_run_of_the_suite():
+    def draws(turn):
+        if turn.count < 2:
+            turn.skip()
+        turn.render(turn.host.egl_index(turn.cell.gpus[1]))
+
+    tests, masks = counting({"idle": idle, "draws": draws})
+    assert verdict_of(EIGHT, tests).findings == []
+    assert len(masks["idle"]) == 2

@@ -15,7 +15,7 @@ from gpu_matrix.judge.follow_ups import Request, follow_ups_left, whole_rerun, w
 from gpu_matrix.judge.ledger.model import COMMAND, Column, Gap, Ledger, Row, simplest
 from gpu_matrix.judge.suite_verdict import SuiteVerdict
 from gpu_matrix.plan.variations import repeat
-from gpu_matrix.vocabulary.terms import TestOutcome
+from gpu_matrix.vocabulary.terms import TestOutcome, Uuid
 from gpu_matrix.vocabulary.wording import some
 
 RUNS_AGAINST_CHANCE = 4
@@ -45,11 +45,20 @@ def _lines_in(ledger: Ledger) -> dict[Column, _Lines]:
     }
 
 
+def _fixed_device(in_whole: Sequence[Row]) -> Uuid | None:
+    """Returns the one GPU that a test renders on under different masks, unless that is always CUDA's device 0."""
+    drawn = {(use.uuid, row.column.cell.gpus) for row in in_whole for use in row.uses if use.work == "graphics"}
+    devices = {uuid for uuid, _ in drawn}
+    if len(devices) == 1 and len(drawn) > 1 and any(gpus[:1] != (uuid,) for uuid, gpus in drawn):
+        return devices.pop()
+    return None
+
+
 def _differs(row: Row, in_whole: Sequence[Row], lines: _Lines) -> bool:
     """Returns whether a row lacks something that the test does whenever it passes in the whole suite."""
-    renders_on = {use.uuid for each in in_whole for use in each.uses if use.work == "graphics"}
-    if len(renders_on) == 1 and any(use.work == "graphics" and use.uuid not in renders_on for use in row.uses):
-        return True  # the whole suite may give it a fixed device, which its masks happened not to hide
+    fixed = _fixed_device(in_whole)  # which another test may have set, and no mask of a whole run hid
+    if fixed and any(use.work == "graphics" and use.uuid != fixed for use in row.uses):
+        return True
     for work in ("graphics", "nvml"):
         if all(each.has_used(work) for each in in_whole) and not row.has_used(work) and not row.has_touched(work):
             return lines.cached.isdisjoint(use.line for use in in_whole[0].uses if use.work == work)
