@@ -113,11 +113,16 @@ class _SuiteSteps:
     def _selections(self, cells: Sequence[Cell]) -> dict[object, dict[str, Cell]]:
         """Returns the needed cells of each family whose control and hardest mask have told what the others must run."""
         ledger = self._ledger
+        if not (self._selects and ledger.tests and ledger.can_select):
+            return {}
         hardest = {each.cell.family: each for each in ledger.planned if each.cell.hardest}
         planned: dict[object, dict[str, Cell]] = {}
-        for cell in cells if self._selects and ledger.tests and ledger.can_select else ():
-            if not cell.follow_up and cell.family in hardest and cell.family in self._controls:
-                planned.setdefault(cell.family, {each.id: each for each in self._planned[cell.family]})[cell.id] = cell
+        for cell in cells:
+            if cell.follow_up or cell.family not in hardest or cell.family not in self._controls:
+                continue
+            if cell.family not in planned:
+                planned[cell.family] = {each.id: each for each in self._planned[cell.family]}
+            planned[cell.family][cell.id] = cell
         return {
             family: select_tests(ledger, self._controls[family], hardest[family], [*its.values()], self._hung[family])
             for family, its in planned.items()
